@@ -1,0 +1,14 @@
+std = "lua54"
+max_line_length = 120
+exclude_files = { ".venv" }
+
+files["bridges/mgba.lua"] = {
+  read_globals = { "C", "_socket", "callbacks", "console", "emu", "socket", "system" },
+  globals = { "emulua_flat_out" },
+}
+files["bridges/mesen.lua"] = { read_globals = { "emu" } }
+files["bridges/bizhawk.lua"] = {
+  read_globals = {
+    "client", "console", "emu", "event", "gameinfo", "joypad", "luanet", "memory", "savestate", "tastudio",
+  },
+}
