@@ -1,0 +1,81 @@
+-- The snippets' globals. What they assign lasts in `env`; what they are given lies behind it, so
+-- `print = nil` brings the original back.
+
+local import = ...
+local audit = import("audit")
+local host = import("host")
+local library = import("library")
+local output = import("output")
+local render = import("render")
+local tasks = import("tasks")
+local text = import("text")
+
+local given = {}
+
+local environment = {
+  env = setmetatable({}, { __index = given }),
+  ---The emulator's own globals.
+  native = {},
+}
+
+---@param line string
+local function write_line(line)
+  output.print(text.printable(line), text.line(tasks.current.origin.label, 40))
+end
+
+---@return string
+local function print_values(...)
+  local line = render.values(table.pack(...), "\t", output.room())
+  write_line(line)
+  return line
+end
+
+---For an emulator's own log function: the reply gets the line, and the console a short form.
+function environment.log(...)
+  tasks.on_host(audit.echo, print_values(...))
+end
+
+function environment.start()
+  import("stdlib").expose(given, environment.env, write_line)
+  host.adapter.expose(environment.native)
+  for name, value in pairs(environment.native) do given[name] = value end
+  function given.print(...) print_values(...) end
+  given.warn, given._G = given.print, environment.env
+  given.mcp = library.new()
+end
+
+---The names of the globals that snippets have made.
+---@return string[]
+function environment.own_names()
+  local names = {}
+  for name in next, environment.env do
+    if type(name) == "string" then names[name] = true end
+  end
+  return text.sorted_keys(names)
+end
+
+---Every name in a table of globals, down to the members of its tables.
+---@param globals table
+---@param names table<string, true>
+local function gather(globals, names)
+  for name, value in next, globals do
+    if type(name) == "string" and name ~= "_G" then
+      names[name] = true
+      for key in next, type(value) == "table" and value or {} do
+        if type(key) == "string" then names[name .. "." .. key] = true end
+      end
+    end
+  end
+end
+
+---@param native_only? boolean
+---@return string[]
+function environment.names(native_only)
+  local names = {}
+  gather(native_only and environment.native or given, names)
+  if not native_only then gather(environment.env, names) end
+  for _, name in ipairs(host.adapter.names and tasks.on_host(host.adapter.names) or {}) do names[name] = true end
+  return text.sorted_keys(names)
+end
+
+return environment

@@ -1,0 +1,50 @@
+-- Whole-file reads and writes.
+
+local files = {}
+
+---@param path string
+---@param length? integer how many bytes at most; all when left out
+---@return string? data
+---@return string? problem
+function files.read(path, length)
+  local file, problem = io.open(path, "rb")
+  if not file then return nil, problem end
+  local data, failure = file:read(length or "a")
+  file:close()
+  if failure then return nil, failure end
+  return data or ""
+end
+
+---@param path string
+---@param data string
+---@param mode? string "ab" appends
+---@return boolean? written
+---@return string? problem
+function files.write(path, data, mode)
+  local file, problem = io.open(path, mode or "wb")
+  if not file then return nil, problem end
+  local written, failure = file:write(data)
+  local closed, late_failure = file:close() -- A full disk may show only here.
+  return written and closed, failure or late_failure
+end
+
+---Write a file so that a failure keeps its old content.
+---@param path string
+---@param data string
+---@return boolean? written
+---@return string? problem
+function files.replace(path, data)
+  local new, old = path .. ".new", path .. ".old"
+  local done, problem = files.write(new, data)
+  if done and not os.rename(new, path) then
+    -- On Windows, rename refuses an existing target.
+    os.remove(old)
+    os.rename(path, old)
+    done, problem = os.rename(new, path)
+    if done then os.remove(old) else os.rename(old, path) end
+  end
+  if not done then os.remove(new) end
+  return done, problem
+end
+
+return files

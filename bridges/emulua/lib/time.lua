@@ -1,0 +1,51 @@
+-- `mcp`: waiting, holding and resetting.
+
+local import = ...
+local check = import("lib.check")
+local control = import("control")
+local host = import("host")
+local tasks = import("tasks")
+
+local time = { frame = control.frame }
+
+local DEFAULT_MAX_FRAMES = 600
+
+---@param frames? integer
+function time.wait(frames)
+  control.wait(check.integer(frames or 1, "frames", 0, 1 << 40))
+end
+
+---@param condition fun(): any
+---@param max_frames? integer
+---@return any result what the condition gave, or false if the frames ran out
+---@return integer waited
+function time.wait_until(condition, max_frames)
+  check.type(condition, "the condition", "function")
+  max_frames = check.integer(max_frames or DEFAULT_MAX_FRAMES, "max_frames", 0)
+  for waited = 0, max_frames do
+    if waited > 0 then control.wait(1) end
+    local result = condition()
+    if result then return result, waited end
+  end
+  return false, max_frames
+end
+
+function time.hold()
+  host.game()
+  control.hold()
+  if not control.stretch then import("lib.checkpoint").take() end
+end
+
+---@param reason? string for whoever began the hold, with their next reply
+function time.release(reason)
+  control.release(reason)
+end
+
+function time.reset()
+  host.require("reset")
+  control.edits = control.edits + 1
+  tasks.on_host(host.adapter.reset)
+  control.wait(1)
+end
+
+return time

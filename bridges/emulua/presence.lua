@@ -1,0 +1,162 @@
+-- How the bridge and its clients know of each other: the bridge's card, pings, tickets and leases.
+-- docs/architecture.md lists the files.
+
+local import = ...
+local files = import("files")
+local home = import("home")
+local host = import("host")
+local limits = import("limits")
+local text = import("text")
+local wire = import("wire")
+
+local presence = {
+  ---Names this load of the bridge, and begins the name of each of its files but the card.
+  boot = "",
+  ---What the card says.
+  card = {},
+}
+
+local card_path, card_data, prefix = "", "", ""
+---On Windows, clients can tell that a file is open, and so that the bridge is alive.
+---@type file*?
+local lock
+
+---@return integer pid 0 where it cannot be known, or means nothing to clients
+local function process_id()
+  if home.windows or files.read("/.flatpak-info", 0) then return 0 end
+  local stat = files.read("/proc/self/stat")
+  if not stat then
+    local shell = assert(io.popen("echo $PPID"))
+    stat = shell:read("a")
+    shell:close()
+  end
+  return tonumber(stat:match("%d+")) or 0
+end
+
+local function write_card()
+  if home.windows and not lock then lock = io.open(prefix .. "lock", "wb") end
+  files.write(card_path, card_data)
+end
+
+---Change what the card says.
+---@param changes table false removes a field
+function presence.update(changes)
+  local changed = false
+  for key, value in pairs(changes) do
+    value = type(value) == "string" and text.printable(value) or value or nil
+    if presence.card[key] ~= value then presence.card[key], changed = value, true end
+  end
+  if not changed then return end
+  card_data = wire.encode(presence.card)
+  write_card()
+end
+
+---@param id? string the emulator's id under an earlier load of the bridge
+function presence.start(id)
+  local adapter, pid = host.adapter, process_id()
+  -- Another script may have seeded `math.random`, so the time and an address are mixed in.
+  local mixed = math.random(0) ~ os.time() * 65599 ~ math.floor(os.clock() * 1e6) ~ tonumber(("%p"):format({})
+    :match("%x+$"), 16)
+  presence.boot = ("%08x"):format((mixed ~ mixed >> 32) & 0xFFFFFFFF)
+  id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or presence.boot:sub(1, 4))
+  card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
+  presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
+    version = adapter.version, pid = pid, windowless = adapter.windowless, launch = os.getenv("EMULUA_LAUNCH") }
+end
+
+---@param name string
+---@return string path of one of this bridge's files
+function presence.file(name)
+  return prefix .. name
+end
+
+---For an emulator's API that takes a file where the bridge has, or wants, bytes.
+---@param use fun(path: string): any
+---@param data? string what the file holds first; without it, what `use` wrote is returned
+---@return any
+function presence.through_file(use, data)
+  local path = prefix .. "scratch"
+  os.remove(path)
+  if data then assert(files.write(path, data)) end
+  local result = use(("%s/run/%s.scratch"):format(home.utf8_root, presence.boot))
+  if not data then result = files.read(path) end
+  os.remove(path)
+  if not data and (result or "") == "" then error(("%s wrote no file"):format(host.adapter.name), 0) end
+  return result
+end
+
+---@return string? boot of the bridge whose card lies at this emulator's place
+local function owner()
+  local data = files.read(card_path)
+  if data == card_data then return presence.boot end
+  local card = data and wire.decode(data)
+  return card and card.boot
+end
+
+---Show that the bridge is awake.
+---@return boolean wanted false once a later load of the bridge has taken over this emulator
+function presence.pulse()
+  os.remove(prefix .. "ping")
+  local boot = owner()
+  if not boot then write_card() end
+  return not boot or boot == presence.boot
+end
+
+function presence.leave()
+  if lock then lock:close() end
+  lock = nil
+  if owner() == presence.boot then os.remove(card_path) end
+end
+
+---Take the right to run a request. Its client withdraws it by emptying and then deleting the ticket,
+---so exactly one side wins, and a request that is read twice runs once.
+---@param tag string
+---@return boolean
+function presence.claim(tag)
+  return os.rename(prefix .. tag .. ".ticket", prefix .. tag .. ".claimed") == true
+end
+
+local NO_SUCH_FILE = 2
+
+---@param tag string
+---@param stage "ticket"|"claimed"
+---@return boolean false once the client has withdrawn or cancelled the request
+function presence.still_wanted(tag, stage)
+  local file, _, code = io.open(prefix .. tag .. "." .. stage, "rb")
+  if not file then return code ~= NO_SUCH_FILE end
+  local content = file:read(1)
+  file:close()
+  return content == "1"
+end
+
+---@type table<string, {beat?: string, heard: integer}>
+local leases = {}
+
+---@param client string
+---@param keep? string another client whose lease still matters
+function presence.heard_from(client, keep)
+  leases = { [keep or client] = leases[keep] }
+  leases[client] = { heard = os.time() }
+end
+
+---@param client string
+function presence.hung_up(client)
+  if leases[client] then leases[client].heard = 0 end
+end
+
+---A client that waits for a reply, or holds the game, keeps changing its lease file.
+---@param client string
+---@return "alive"|"left"|"dead"
+function presence.client_state(client)
+  local lease, path = leases[client], prefix .. client .. ".lease"
+  local beat = files.read(path)
+  if beat == "left" then
+    os.remove(path)
+    return "left"
+  end
+  if not lease then return "dead" end
+  if beat ~= lease.beat and lease.heard > 0 then lease.beat, lease.heard = beat, os.time() end
+  return os.time() - lease.heard > limits.lease_seconds and "dead" or "alive"
+end
+
+return presence

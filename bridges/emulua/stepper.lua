@@ -1,0 +1,128 @@
+-- Breakpoints and watchpoints for an emulator that offers scripts none, but can run one instruction.
+-- Before each step, the instruction is decoded to learn which memory it will touch.
+
+local import = ...
+local bridge = import("bridge")
+local systems = import("systems")
+
+local DECODERS = { GB = import("cpu.sm83"), GBA = import("cpu.arm") }
+
+---What the adapter gives, for the game that is loaded.
+---@class Steppable
+---@field system string
+---@field where fun(): integer, boolean? the next instruction's address, and whether it is Thumb code
+---@field opcode fun(pc: integer, thumb?: boolean): integer
+---@field register fun(name: string): integer
+---@field peek fun(address: integer): integer
+---@field step fun()
+---@field interrupted fun(pc: integer): boolean the last step took an interrupt instead
+
+local stepper = {}
+
+---@type {fn?: Watcher, kind: string, first?: integer, length?: integer, seen?: integer}[]
+local watches = {}
+local watching_memory = false
+
+---@param kind string
+---@param address? integer
+---@param length? integer
+---@param fn Watcher
+---@return function undo
+function stepper.watch(kind, address, length, fn)
+  local watch = { kind = kind, first = address, length = length, fn = fn }
+  local function rebuild(added)
+    local kept = { added }
+    for _, other in ipairs(watches) do kept[#kept + 1] = other.fn and other or nil end
+    watches, watching_memory = kept, false
+    for _, other in ipairs(kept) do watching_memory = watching_memory or other.kind ~= "exec" end
+  end
+  rebuild(watch)
+  return function()
+    watch.fn = nil
+    rebuild()
+  end
+end
+
+---@type function?
+local look_again
+
+---Call when Lua has run in the middle of a step, at the end of a frame: anything may have changed.
+function stepper.resync()
+  if look_again then look_again() end
+end
+
+---@return boolean
+function stepper.wanted()
+  return watches[1] ~= nil and look_again == nil
+end
+
+---@param machine Steppable
+local function step_while_watched(machine)
+  local where, register, peek, step = machine.where, machine.register, machine.peek, machine.step
+  local canonical, accessor_of = systems[machine.system].canonical, DECODERS[machine.system].accessor
+  local accessors = {}
+  local pc, thumb, previous_pc, address, length, reads, writes
+
+  local function decode()
+    address = nil
+    if not watching_memory then return end
+    local opcode = machine.opcode(pc, thumb)
+    local key = thumb and ~opcode or opcode
+    if accessors[key] == nil then accessors[key] = accessor_of(opcode, thumb) or false end
+    if accessors[key] then address, length, reads, writes = accessors[key](register, pc, peek) end
+  end
+
+  function look_again()
+    pc, thumb = where()
+    for _, watch in ipairs(watches) do watch.seen = nil end
+    decode()
+  end
+
+  ---@param watch table
+  local function report(watch)
+    local first = address and (watch.kind == "read" and reads or watch.kind == "write" and writes)
+      and canonical(address)
+    local hit = first and first < watch.first + watch.length and first + length > watch.first
+      and not machine.interrupted(pc)
+    if hit then watch.fn(address, pc, true) end
+    if watch.kind == "write" then
+      -- DMA and emulated BIOS calls write without a store instruction.
+      local now = peek(watch.first)
+      if not hit and watch.seen and now ~= watch.seen then watch.fn(watch.first, previous_pc or pc, true) end
+      watch.seen = now
+    end
+  end
+
+  while watches[1] do
+    previous_pc, pc, thumb = pc, where()
+    local list, halt = watches, false
+    for index = 1, #list do
+      local watch = list[index]
+      if watch.kind == "exec" and (not watch.first or watch.first == pc) and watch.fn(pc) then halt = true end
+    end
+    if halt then
+      bridge.halt()
+      if not watches[1] then break end
+      look_again()
+    else
+      decode()
+    end
+    step()
+    list = watching_memory and watches
+    for index = 1, list and #list or 0 do
+      if list[index].kind ~= "exec" then report(list[index]) end
+    end
+  end
+end
+
+---Run the game one instruction at a time, until nothing is watched any more.
+---@param machine Steppable
+function stepper.run(machine)
+  local ok, problem = pcall(step_while_watched, machine)
+  look_again = nil
+  if ok then return end
+  watches, watching_memory = {}, false
+  bridge.fail(problem)
+end
+
+return stepper

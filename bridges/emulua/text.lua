@@ -1,0 +1,64 @@
+-- Tells text from binary data, and makes any string safe to show.
+
+local text = {}
+
+local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
+for byte = 0, 255 do
+  local char = string.char(byte)
+  ESCAPES[char] = ESCAPES[char] or ("\\x%02X"):format(byte)
+end
+
+---Valid UTF-8 with no control characters but tabs and line ends.
+---@param s string
+---@return boolean
+function text.is_text(s)
+  return not s:find("[\0-\8\11\12\14-\31\127]") and utf8.len(s) ~= nil and not s:find("\194[\128-\159]")
+end
+
+---At most `size` bytes from the start, without splitting a character.
+---@param s string
+---@param size integer
+---@return string
+function text.head(s, size)
+  if #s <= size then return s end
+  for _ = 1, 3 do
+    if size > 0 and s:byte(size + 1) & 0xC0 == 0x80 then size = size - 1 end
+  end
+  return s:sub(1, size)
+end
+
+---A Lua string literal.
+---@param s string
+---@param binary? boolean escape every byte, as is right for memory
+---@return string
+function text.quote(s, binary)
+  return '"' .. s:gsub((binary or not text.is_text(s)) and "." or '[\t\n\r"\\]', ESCAPES) .. '"'
+end
+
+---The string itself if it is text, else with the offending bytes escaped.
+---@param s string
+---@return string
+function text.printable(s)
+  if text.is_text(s) then return s end
+  return (s:gsub("[\0-\8\11\12\14-\31\127-\255]", ESCAPES))
+end
+
+---The first line, short and printable.
+---@param s string
+---@param size integer
+---@return string
+function text.line(s, size)
+  local first = text.printable(text.head(s, size + 4):match("[^\r\n]*"))
+  return #first > size and text.head(first, size - 3) .. "..." or first
+end
+
+---@param set table<string, any>
+---@return string[]
+function text.sorted_keys(set)
+  local keys = {}
+  for key in next, set do keys[#keys + 1] = key end
+  table.sort(keys)
+  return keys
+end
+
+return text

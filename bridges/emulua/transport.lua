@@ -1,0 +1,64 @@
+-- Both channels as one: polls them, and sleeps on the one that spoke last.
+
+local import = ...
+local host = import("host")
+
+---@class Channel
+---@field poll fun(): boolean whether anything happened
+---@field can_wait fun(): boolean
+---@field wait fun(ms: integer) sleeps, but wakes early for a request
+---@field close fun()
+---@field port? integer
+
+local transport = {}
+
+-- A sleep on one channel is deaf to the others, so it is short; at 10 ms it costs about 1% of a core.
+local BUSY_MS, IDLE_MS, BUSY_WAITS = 1, 10, 30
+
+---@type Channel[]
+local channels = {}
+---@type Channel?
+local latest
+local quiet_waits = 0
+
+---@param deliver fun(message: table, respond: fun(message: table))
+---@return integer? port
+function transport.start(deliver)
+  local sockets = host.adapter.sockets
+  local socket = sockets and import("channels.socket")(sockets, deliver) or nil
+  channels = { import("channels.mailbox")(deliver), socket }
+  latest = socket or channels[1]
+  return socket and socket.port
+end
+
+function transport.poll()
+  for index = 1, #channels do
+    if channels[index].poll() then latest, quiet_waits = channels[index], 0 end
+  end
+end
+
+---@return Channel?
+local function sleeper()
+  if latest.can_wait() then return latest end
+  return channels[2]
+end
+
+---@return boolean
+function transport.can_sleep()
+  return sleeper() ~= nil
+end
+
+---Sleep until a request may have come. With nothing to sleep on, it returns at once.
+---@param briefly? boolean
+function transport.wait(briefly)
+  local channel = sleeper()
+  quiet_waits = quiet_waits + 1
+  if channel then channel.wait((briefly or quiet_waits <= BUSY_WAITS) and BUSY_MS or IDLE_MS) end
+end
+
+function transport.close()
+  for _, channel in ipairs(channels) do channel.close() end
+  channels = {}
+end
+
+return transport
