@@ -1,0 +1,99 @@
+-- `mcp`: which instructions write or read an address.
+
+local import = ...
+local address = import("lib.address")
+local check = import("lib.check")
+local code = import("analysis.code")
+local control = import("control")
+local host = import("host")
+local types = import("lib.types")
+
+local who = {}
+
+local DEFAULT_FRAMES, MOST_ROWS = 60, 256
+
+---@param kind "read"|"write"
+---@param place integer|string
+---@param action? integer|function
+---@param type_name? string
+---@return table[]
+local function watch(kind, place, action, type_name)
+  host.require("watch")
+  local game, number = host.game(), types.get(type_name)
+  local target = address.system().canonical(address.bus(place))
+  if type(action) ~= "function" then
+    local frames = check.integer(action or DEFAULT_FRAMES, "the action, if not a function,", 1)
+    action = function() control.wait(frames) end
+  end
+
+  local function value() return types.decode(number, address.read(game.bus, target, number.size)) end
+  local rows, listings, by_key = {}, {}, {}
+  local known, known_edits, known_frame = value(), control.edits, control.frames
+  ---The row of the instruction that is under way, and that instruction's address.
+  local open, running
+
+  -- Emulators differ on whether a hook comes before or after the write, so the value is read once
+  -- the instruction is surely over.
+  local function close()
+    known = value()
+    open[kind == "write" and "new" or "value"], open = known, nil
+  end
+
+  ---@param pc integer
+  local function on_instruction(pc)
+    if open then close() end
+    running = pc
+    if control.edits ~= known_edits or control.frames ~= known_frame then
+      known, known_edits, known_frame = value(), control.edits, control.frames
+    end
+  end
+
+  ---@type Watcher
+  local function on_access(_, pc, done)
+    if pc and open then close() end
+    if pc and not done then known = value() end
+    pc = pc or running
+    if open or not pc then return end -- One instruction may touch the place twice.
+    local bytes = code.bytes_at(pc)
+    local key = pc .. bytes -- Banks share addresses, so the code tells them apart.
+    if not by_key[key] and #rows < MOST_ROWS then
+      by_key[key] = code.place(pc)
+      by_key[key].count, by_key[key].old = 0, kind == "write" and known or nil
+      rows[#rows + 1], listings[#rows + 1] = by_key[key], code.listing(pc, bytes, host.adapter.registers())
+    end
+    open = by_key[key] or { count = 0 }
+    open.count = open.count + 1
+    if done then close() end
+  end
+
+  do
+    local _ <close> = not game.lacks.step and control.watch("exec", nil, nil, on_instruction)
+    local _ <close> = control.watch(kind, target, number.size, on_access)
+    action()
+  end
+  if open then close() end
+  code.annotate(rows, listings)
+  table.sort(rows, function(a, b)
+    if a.count ~= b.count then return a.count > b.count end
+    return (a.rom_offset or a.pc) < (b.rom_offset or b.pc)
+  end)
+  return rows
+end
+
+---@param place integer|string
+---@param action? integer|function frames to watch, or what to do meanwhile
+---@param type_name? string
+---@return table[]
+function who.who_writes(place, action, type_name)
+  return watch("write", place, action, type_name)
+end
+
+---@param place integer|string
+---@param action? integer|function
+---@param type_name? string
+---@return table[]
+function who.who_reads(place, action, type_name)
+  return watch("read", place, action, type_name)
+end
+
+return who
