@@ -1,0 +1,463 @@
+-- emulua's bridge for BizHawk 2.9.1 to 2.11. Open it in Tools > Lua Console.
+
+-- A script cannot see its own path, but it starts in its own folder.
+local boot = loadfile("emulua/boot.lua")
+if not boot then return console.log("emulua: open the bizhawk.lua that `emulua setup` names") end
+local import = boot("")
+
+local bridge = import("bridge")
+local control = import("control")
+local environment = import("environment")
+local presence = import("presence")
+local sandbox = import("sandbox")
+local systems = import("systems")
+local tasks = import("tasks")
+local tracked = import("callbacks")
+
+local registry = debug.getregistry()
+
+---@type Adapter
+local adapter = {
+  kind = "bizhawk",
+  name = "BizHawk",
+  version = client.getversion(),
+  frame_event = "onframeend",
+  sockets = import("channels.luasocket") or nil,
+  quit = function() client.exit() end,
+  hints = {
+    { "field 'u?n?pause'", "pausing is client.pause() and client.unpause(); mcp.hold() is exact" },
+    { "not allowed during", "BizHawk cannot do that between two instructions: mcp.wait(1) ends the frame first" },
+  },
+}
+
+-- Errors ----------------------------------------------------------------------------------------------
+
+---@param exception any
+---@return string
+local function message_of(exception)
+  return (exception.InnerException or exception).Message
+end
+
+---@return any
+local function newest_object()
+  local newest = -1
+  for index in pairs(registry.luaNet_objects) do newest = math.max(newest, index) end
+  return registry.luaNet_objects[newest]
+end
+
+-- Before 2.11, a .NET exception thrown in a coroutine is left on the main thread's stack, where it fails
+-- every later call, and the caller gets junk. It is still the newest .NET object that Lua has seen.
+---@param ok boolean
+---@return boolean ok
+---@return any ...
+local function explain(ok, ...)
+  if ok then return true, ... end
+  local raised, main = ..., registry[1]
+  if coroutine.status(main) == "suspended" then
+    raised = select(2, pcall(newest_object))
+    coroutine.close(main)
+  elseif type(raised) ~= "userdata" then
+    return false, raised
+  end
+  local known, message = pcall(message_of, raised)
+  return false, "BizHawk refused the call: " .. (known and type(message) == "string" and message or "a .NET exception")
+end
+
+function adapter.invoke(fn, ...)
+  return explain(pcall(fn, ...))
+end
+
+-- The console -----------------------------------------------------------------------------------------
+-- Each write rebuilds the whole text box, so lines go in batches, and old ones are cleared away.
+
+local MOST_LINES, KEPT_LINES = 200, 20
+local shown, unshown, flushed_at = {}, {}, 0
+
+function adapter.log(line)
+  unshown[#unshown + 1] = line
+end
+
+---@param now? boolean
+local function flush_console(now)
+  if not unshown[1] or os.time() == flushed_at and not now then return end
+  local batch = unshown
+  table.move(batch, 1, #batch, #shown + 1, shown)
+  if #shown > MOST_LINES then
+    console.clear()
+    shown = table.move(shown, #shown - math.max(math.min(#batch, MOST_LINES // 2), KEPT_LINES) + 1, #shown, 1, {})
+    batch = shown
+  end
+  console.log(table.concat(batch, "\n"))
+  unshown, flushed_at = {}, os.time()
+end
+
+-- The machine -----------------------------------------------------------------------------------------
+
+local SYSTEMS = { GBC = "GB", SGB = "GB" }
+local DOMAINS = {
+  NES = { ram = "RAM", sram = "Battery RAM|WRAM", rom = "PRG ROM", chr = "CHR VROM|VRAM|CHR", vram = "CIRAM (nametables)",
+    oam = "OAM", palette = "PALRAM" },
+  SNES = { wram = "WRAM", sram = "CARTRAM", rom = "CARTROM", vram = "VRAM", oam = "OAM", palette = "CGRAM",
+    aram = "APURAM" },
+  GB = { wram = "WRAM", hram = "HRAM", sram = "CartRAM|Cart RAM A", rom = "ROM", vram = "VRAM", oam = "OAM" },
+  GBA = { ewram = "EWRAM", iwram = "IWRAM", sram = "SRAM", rom = "ROM", vram = "VRAM", oam = "OAM", palette = "PALRAM" },
+}
+local BETTER_CORES = { NES = "NesHawk", SNES = "BSNES", GB = "Gambatte", GBA = "mGBA" }
+local BUS, NO_HOOK = "System Bus", "00000000-0000-0000-0000-000000000000"
+
+local system, reboots, between_frames = "", 0, true
+
+---@param what string
+---@return string
+local function core_cannot(what)
+  return ("this BizHawk core has no %s; %s has (Config > Preferred Cores, then reload the game)")
+    :format(what, BETTER_CORES[system] or "another core, or Mesen,")
+end
+
+---What only the window's own objects know: the core's name, the ROM's path, and if there is a battery.
+---@return {core?: string, path?: string, battery?: boolean}
+local function ask_window()
+  local facts = {}
+  adapter.invoke(function()
+    luanet.load_assembly("System.Windows.Forms")
+    local window = luanet.import_type("System.Windows.Forms.Application").OpenForms:get_Item("MainForm")
+    facts.path, facts.core = window.CurrentlyOpenRom, tostring(window.Emulator):match("([%w_]+):")
+    if facts.core == "QuickNES" then facts.battery = window.Emulator.SaveRamModified end
+  end)
+  return facts
+end
+
+function adapter.game_id()
+  return emu.getsystemid() ~= "NULL" and gameinfo.getromhash() .. reboots or nil
+end
+
+function adapter.game()
+  system = SYSTEMS[emu.getsystemid()] or emu.getsystemid()
+  local domains, regions, facts = {}, {}, ask_window()
+  for _, name in pairs(memory.getmemorydomainlist()) do
+    local lower = name:lower():gsub(" ", "")
+    domains[name] = { handle = name, size = memory.getmemorydomainsize(name), is_rom = name:find("ROM$") ~= nil,
+      battery = lower:find("^cartram") or lower:find("^s?a?v?e?ram$") and lower ~= "ram" or lower:find("^battery")
+        or lower:find("eeprom") or lower == "flashram" or lower == "bram" }
+  end
+  for name, candidates in pairs(DOMAINS[system] or {}) do
+    for domain in candidates:gmatch("[^|]+") do regions[name] = regions[name] or domains[domain] end
+  end
+  for name, domain in pairs(DOMAINS[system] and {} or domains) do regions[name] = name ~= BUS and domain or nil end
+  local has_hooks = next(event.availableScopes()) ~= nil
+  -- quickerNES has one name for work RAM with a battery and without.
+  if system == "NES" and not has_hooks and regions.sram then regions.sram.battery = facts.battery ~= false end
+  local no_hooks = not has_hooks and core_cannot("memory callbacks") or nil
+  return { system = system, rom = gameinfo.getromname(), rom_hash = gameinfo.getromhash(), rom_path = facts.path,
+    core = facts.core, bus = domains[BUS], regions = regions,
+    lacks = {
+      registers = not next(emu.getregisters()) and core_cannot("registers for scripts") or nil,
+      watch = no_hooks,
+      step = no_hooks or system == "GBA" and "BizHawk's GBA core cannot report every instruction; mGBA itself"
+        .. " and Mesen can" or nil,
+      coverage = "BizHawk shows scripts no code/data log; Mesen does",
+    } }
+end
+
+function adapter.read(domain, offset, length)
+  if length == 1 then return string.char(memory.read_u8(offset, domain)) end
+  if memory.read_bytes_as_binary_string then return memory.read_bytes_as_binary_string(offset, length, domain) end
+  local bytes, parts = memory.read_bytes_as_array(offset, length, domain), {}
+  for at = 1, length, 4096 do parts[#parts + 1] = string.char(table.unpack(bytes, at, math.min(at + 4095, length))) end
+  return table.concat(parts)
+end
+
+function adapter.write(domain, offset, data)
+  for at = 1, #data, 4096 do memory.write_bytes_as_array(offset + at - 1, { data:byte(at, at + 4095) }, domain) end
+end
+
+local REGISTER_NAMES = { s = "sp", r13 = "sp", r14 = "lr" }
+local FLAG_BITS = { c = 0, z = 1, i = 2, d = 3, b = 4, t = 5, v = 6, n = 7 }
+
+---@return integer address of the instruction that is running, or about to
+local function arm_pc()
+  local width = emu.getregister("CPSR") & 0x20 ~= 0 and 2 or 4
+  return emu.getregister("R15") - width * (between_frames and 1 or 2) & 0xFFFFFFFF
+end
+
+function adapter.registers()
+  local registers, flags = {}, nil
+  for name, value in pairs(emu.getregisters()) do
+    name = name:lower()
+    local bit = FLAG_BITS[name:match("^flag (.)$")]
+    if bit then flags = (flags or 0) | (value ~= 0 and 1 << bit or 0) end
+    if not name:find(" ") then registers[REGISTER_NAMES[name] or name] = value & 0xFFFFFFFF end
+  end
+  if system == "NES" then registers.p = registers.p or flags end
+  if system == "SNES" then registers.db, registers.b, registers.h, registers.v = registers.b, nil, nil, nil end
+  if system == "GBA" then registers.pc, registers.r15 = arm_pc(), nil end
+  return registers
+end
+
+---@param port integer
+---@return string prefix of that port's button names; the handhelds have none
+local function port_prefix(port)
+  return (next(joypad.get(1)) or port > 1) and ("P%d "):format(port) or ""
+end
+
+function adapter.buttons(port)
+  local names, prefix = {}, port_prefix(port)
+  for name, state in pairs(joypad.get()) do
+    if type(state) == "boolean" and name:sub(1, #prefix) == prefix and name ~= "Power" and name ~= "Reset" then
+      names[#names + 1] = name:sub(#prefix + 1)
+    end
+  end
+  return names
+end
+
+function adapter.set_buttons(port, down)
+  joypad.set(down, port_prefix(port) ~= "" and port or nil)
+end
+
+function adapter.screenshot()
+  return presence.through_file(client.screenshot)
+end
+
+-- TAStudio takes saves and loads for its own branches, whatever the path.
+local function refuse_in_tastudio()
+  if tastudio.engaged() then error("TAStudio manages this game's states; use its branches", 0) end
+end
+
+function adapter.save_state()
+  refuse_in_tastudio()
+  return presence.through_file(function(path) savestate.save(path, true) end)
+end
+
+function adapter.load_state(data)
+  refuse_in_tastudio()
+  return presence.through_file(function(path) return savestate.load(path, true) end, data)
+end
+
+-- Memory hooks ----------------------------------------------------------------------------------------
+
+---Each registers one native hook and gives its id. A reboot silently drops them, so they are kept.
+---@type table<fun(): string, string>
+local hooks = {}
+
+---@param register fun(): string
+---@return function undo
+local function install(register)
+  hooks[register] = register()
+  if hooks[register] == NO_HOOK then
+    hooks[register] = nil
+    error(core_cannot("such memory callback, or no such scope"), 0)
+  end
+  return function()
+    local id = hooks[register]
+    hooks[register] = nil
+    if id then adapter.invoke(event.unregisterbyid, id) end
+  end
+end
+
+---@param change function reboots the core, or loads another game
+---@return any
+local function rebooting(change, ...)
+  for _, id in pairs(hooks) do event.unregisterbyid(id) end
+  local result = change(...)
+  reboots = reboots + 1
+  for register in pairs(emu.getsystemid() ~= "NULL" and hooks or {}) do hooks[register] = register() end
+  return result
+end
+
+function adapter.reset()
+  rebooting(client.reboot_core)
+end
+
+function adapter.watch(kind, address, length, fn)
+  local function on_access(used)
+    between_frames = false
+    local ok, halt = pcall(fn, used, kind ~= "exec" and system == "GBA" and arm_pc() or nil)
+    if ok and halt and kind == "exec" then bridge.halt() elseif not ok then bridge.fail(halt) end
+  end
+  if not address then return install(function() return event.on_bus_exec_any(on_access) end) end
+  local undo = {}
+  for byte = address, address + length - 1 do
+    for _, mirror in ipairs(kind == "exec" and { byte } or systems[system].mirrors(byte)) do
+      undo[#undo + 1] = install(function() return event["on_bus_" .. kind](on_access, mirror) end)
+    end
+  end
+  return function()
+    for _, one in ipairs(undo) do one() end
+  end
+end
+
+-- The API as snippets see it --------------------------------------------------------------------------
+
+-- What reaches outside the work folder, or hands out .NET objects, through which everything is reachable.
+local GUARDED = [[comm SQL client.exit client.exitCode client.openrom client.closerom client.getconfig client.gettool
+  client.createinstance client.screenshottoclipboard client.saveram savestate.saveslot gui.createcanvas
+  forms.openfile forms.setproperty forms.getproperty movie.save movie.play_from_start]]
+---Which argument is a path.
+local PATHS = { ["client.screenshot"] = 1, ["savestate.save"] = 1, ["savestate.load"] = 1, ["gui.drawImage"] = 1,
+  ["gui.drawImageRegion"] = 1, ["gui.drawIcon"] = 1, ["forms.drawImage"] = 2, ["forms.drawImageRegion"] = 2,
+  ["forms.drawIcon"] = 2 }
+local LIBRARIES = [[bit bizstring client comm console emu event forms gameinfo genesis gui input joypad mainmemory
+  memory memorysavestate movie nds nes savestate snes SQL tastudio userdata]]
+
+---@param value any
+---@return any
+local function screened(value)
+  if type(value) == "userdata" and not sandbox.lifted() then return tostring(value) end
+  return value
+end
+
+---A function passed to the API is a callback: it is tracked, and runs under the limits.
+---@param name string
+---@param fn any
+---@return function
+local function wrap(name, fn)
+  local path_at = PATHS[name]
+  return function(...)
+    local arguments = table.pack(...)
+    for at = 1, math.max(arguments.n, path_at or 0) do
+      local argument = arguments[at]
+      if at == path_at then
+        arguments[at] = sandbox.path(argument, true)
+      elseif type(argument) == "function" then
+        local callback = tracked.add(name, argument)
+        arguments[at] = function(...) return tracked.fire(callback, ...) end
+      elseif type(argument) == "table" and getmetatable(argument) ~= nil then
+        arguments[at] = {} -- .NET would run its metamethods outside the limits.
+        for key, value in next, argument do arguments[at][key] = value end
+      end
+    end
+    return screened(tasks.on_host(fn, table.unpack(arguments, 1, arguments.n)))
+  end
+end
+
+---@param callback Callback
+---@return string
+local function guid_of(callback)
+  return ("%s-0000-4000-8000-%012d"):format(presence.boot, callback.id)
+end
+
+---@type table<string, string>
+local listeners = {}
+
+---One native callback for each event runs the snippets' own.
+---@param name string
+---@param handler? function
+local function listen(name, handler)
+  handler = handler or function(...) tracked.dispatch(name, ...) end
+  listeners[name] = listeners[name] or event[name](function(...)
+    local ok, problem = true, nil
+    if bridge.running then ok, problem = pcall(handler, ...) end
+    if not ok then bridge.fail(problem) end
+  end, "emulua")
+end
+
+local MEMORY_EVENTS = { on_bus_read = "onmemoryread", on_bus_write = "onmemorywrite", on_bus_exec = "onmemoryexecute",
+  on_bus_exec_any = "onmemoryexecuteany" }
+
+---@param api table the snippets' `event`
+local function track_events(api)
+  for name in ("onframestart onframeend oninputpoll onloadstate onsavestate onexit onconsoleclose"):gmatch("%S+") do
+    api[name] = function(fn, label)
+      tasks.on_host(listen, name)
+      return guid_of(tracked.add(name, fn, label))
+    end
+  end
+  for name, alias in pairs(MEMORY_EVENTS) do
+    api[name] = function(fn, ...)
+      local address, label, scope = ...
+      if name == "on_bus_exec_any" then address, label, scope = nil, ... end
+      if type(address) == "string" then address, label, scope = nil, address, label end
+      local callback = tracked.add(name, fn, label)
+      local function fire(...) return tracked.fire(callback, ...) end
+      local ok, undo = pcall(tasks.on_host, install, function()
+        if name == "on_bus_exec_any" then return event[name](fire, "emulua", scope) end
+        return event[name](fire, address, "emulua", scope)
+      end)
+      callback.detach = ok and undo or nil
+      if not ok then tracked.remove(callback.id) end
+      return ok and guid_of(callback) or error(undo, 0)
+    end
+    api[alias] = api[name]
+  end
+  function api.unregisterbyid(id)
+    return tracked.remove(math.tointeger(tonumber(tostring(id):match("%-8000%-(%d+)$"))))
+  end
+  function api.unregisterbyname(label)
+    for _, callback in ipairs(tracked.list()) do
+      if callback.label == label then return tracked.remove(callback.id) end
+    end
+    return false
+  end
+end
+
+function adapter.expose(globals)
+  for library in LIBRARIES:gmatch("%S+") do
+    globals[library] = _G[library] and {}
+    for name, fn in pairs(_G[library] or {}) do globals[library][name] = wrap(library .. "." .. name, fn) end
+  end
+  for _, name in ipairs({ "reboot_core", "openrom", "closerom" }) do
+    globals.client[name] = function(...) return tasks.on_host(rebooting, client[name], ...) end
+  end
+  for library, name in GUARDED:gmatch("(%w+)%.?(%S*)") do
+    for key, fn in pairs(globals[library] or {}) do
+      if key == name or name == "" then globals[library][key] = sandbox.guard(library .. "." .. key, fn) end
+    end
+  end
+  globals.luanet = sandbox.guard_library("luanet", luanet)
+  track_events(globals.event)
+  -- The real ones would suspend the bridge instead of the snippet, and on Mono lead to crashes.
+  function globals.emu.frameadvance() control.wait(1) end
+  function globals.emu.yield() control.wait_turn() end
+  function globals.client.sleep(ms)
+    for _ = 1, math.ceil((tonumber(ms) or 0) / 10) do
+      tasks.on_host(client.sleep, 10)
+      tasks.check_soon()
+    end
+  end
+  globals.client.exactsleep = globals.client.sleep
+  globals.console.log, globals.console.writeline, globals.console.write = environment.log, environment.log, environment.log
+end
+
+-- The loop --------------------------------------------------------------------------------------------
+-- The script's body is resumed twice a frame, and about 50 times a second while paused. A hold is a
+-- pause, so that the window stays alive; the bridge blocks it for only so long.
+
+local PATIENCE = 0.04
+
+bridge.start(adapter)
+listen("onframeend", bridge.frame)
+for _, name in ipairs({ "onexit", "onconsoleclose" }) do
+  listen(name, function()
+    tracked.dispatch(name)
+    bridge.stop()
+  end)
+end
+
+local paused = client.ispaused()
+local user_paused = paused
+
+---@param wanted boolean
+local function set_paused(wanted)
+  if wanted ~= client.ispaused() then (wanted and client.pause or client.unpause)() end
+  paused = wanted
+end
+
+function adapter.stopped()
+  set_paused(user_paused)
+  flush_console(true)
+  for _, id in pairs(listeners) do event.unregisterbyid(id) end
+end
+
+while bridge.running do
+  if client.ispaused() ~= paused then
+    paused, user_paused = not paused, not paused
+    bridge.overrule(paused)
+  end
+  between_frames = true
+  local wish = bridge.serve(PATIENCE, user_paused)
+  if not bridge.running then break end
+  if client.ispaused() ~= paused then user_paused = not paused end -- A snippet did that.
+  set_paused(wish == "hold" or wish == "free" and user_paused)
+  flush_console()
+  coroutine.yield()
+end

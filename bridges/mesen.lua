@@ -1,0 +1,452 @@
+-- emulua's bridge for Mesen 2.1 and MesenCE 2.2. Open it in Debug > Script Window.
+
+if not io then
+  emu.log('emulua needs one permission. In this window, open Script > Settings > Restrictions, tick')
+  emu.log('"Allow access to I/O and OS functions", and run the script again.')
+  return
+end
+
+-- Mesen puts the script's folder last on `package.path`, unless it has an apostrophe. On Windows,
+-- `io` cannot open an accented path as Mesen spells it, but can as the environment does.
+local import
+for _, folder in ipairs({ package.path:match("([^;]*)%?%.lua$") .. "/",
+  debug.getinfo(1, "S").source:match("^@(.*[/\\])") or "",
+  (os.getenv("EMULUA_HOME") or (os.getenv("USERPROFILE") or os.getenv("HOME") or "") .. "/.emulua") .. "/bridges/" }) do
+  local boot = not import and loadfile(folder .. "emulua/boot.lua")
+  import = import or boot and boot(folder)
+end
+if not import then return emu.log("emulua: open the mesen.lua that `emulua setup` names") end
+
+local bridge = import("bridge")
+local environment = import("environment")
+local sandbox = import("sandbox")
+local tasks = import("tasks")
+local text = import("text")
+local tracked = import("callbacks")
+
+local memType, eventType, callbackType = emu.memType, emu.eventType, emu.callbackType
+local NO_SIDE_EFFECTS = 0x100
+
+---@type Adapter
+local adapter = {
+  kind = "mesen",
+  name = "Mesen",
+  version = emu.getCpuState and "2.2" or "2.1",
+  frame_event = "endFrame",
+  states_need_instruction = true,
+  sockets = import("channels.luasocket") or nil,
+  log = function(line) emu.log(line) end,
+  hints = {
+    { "field 'cpu'", 'Mesen 2\'s emu.getState() is flat: write state["cpu.pc"], or use mcp.registers()' },
+    { "field 'ppu'", 'Mesen 2\'s emu.getState() is flat: write state["ppu.scanline"]' },
+    { "field 'memCallbackType'", "that is Mesen 1's name; use emu.callbackType.read, .write or .exec" },
+    { "exec.-callback.*Savestate", "mcp.save_state and mcp.load_state work from any snippet" },
+    { "too %a+ parameters.*\n.*emu:", "Mesen's functions take a dot, as in emu.read(address, memType)" },
+  },
+}
+
+-- Mesen's time-out counts only the main thread's instructions, so anything long runs in a coroutine.
+-- On 2.1, an error that is not a string crashes the emulator if it gets out.
+---@param fn function
+---@return any ...
+local function aside(fn, ...)
+  local ok, result = coroutine.wrap(pcall)(fn, ...)
+  if ok then return result end
+  coroutine.wrap(pcall)(bridge.fail, result)
+end
+
+-- The machine -----------------------------------------------------------------------------------------
+
+local CONSOLES = {
+  Nes = { system = "NES", cpu = "nes", regions = { ram = "nesInternalRam", sram = "nesSaveRam nesWorkRam",
+    rom = "nesPrgRom", chr = "nesChrRom nesChrRam", vram = "nesNametableRam", oam = "nesSpriteRam",
+    palette = "nesPaletteRam" } },
+  Snes = { system = "SNES", cpu = "snes", regions = { wram = "snesWorkRam", sram = "snesSaveRam", rom = "snesPrgRom",
+    vram = "snesVideoRam", oam = "snesSpriteRam", palette = "snesCgRam", aram = "spcRam" } },
+  Gameboy = { system = "GB", cpu = "gameboy", regions = { wram = "gbWorkRam", hram = "gbHighRam", sram = "gbCartRam",
+    rom = "gbPrgRom", vram = "gbVideoRam", oam = "gbSpriteRam" } },
+  Gba = { system = "GBA", cpu = "gba", regions = { ewram = "gbaExtWorkRam", iwram = "gbaIntWorkRam",
+    sram = "gbaSaveRam", rom = "gbaPrgRom", vram = "gbaVideoRam", oam = "gbaSpriteRam", palette = "gbaPaletteRam" } },
+  PcEngine = { cpu = "pce" },
+}
+
+-- Mesen starts the script anew for each game, so all of this is fixed.
+local console_type = emu.getState().consoleType
+local machine = CONSOLES[console_type] or { cpu = console_type:lower() }
+local CPU, BUS = emu.cpuType[machine.cpu], memType[machine.cpu .. "Memory"]
+local BUS_SIZE, ROM = emu.getMemorySize(BUS), memType[machine.regions and machine.regions.rom or machine.cpu .. "PrgRom"]
+
+---The memory types that this game has, by name and by number.
+local sizes, type_names = {}, {}
+for name, number in pairs(memType) do
+  local size = emu.getMemorySize(number & ~NO_SIDE_EFFECTS)
+  if size > 0 then sizes[name], type_names[number] = size, name end
+end
+
+function adapter.game_id()
+  return true
+end
+
+function adapter.game()
+  local regions, info = {}, emu.getRomInfo()
+  ---@param type_name string
+  ---@return Region?
+  local function region(type_name)
+    return sizes[type_name] and { handle = memType[type_name:gsub("Memory$", "Debug")], size = sizes[type_name],
+      is_rom = type_name:find("Rom$") ~= nil,
+      battery = type_name:find("SaveRam$") or type_name:find("Cart[RE]") or type_name:find("Eeprom$") }
+  end
+  for name, candidates in pairs(machine.regions or {}) do
+    for type_name in candidates:gmatch("%S+") do regions[name] = regions[name] or region(type_name) end
+  end
+  for type_name in pairs(machine.regions and {} or sizes) do
+    if not type_name:find("Debug$") then regions[type_name] = region(type_name) end
+  end
+  regions.rom = regions.rom or region(type_names[ROM])
+  return { system = machine.system or console_type, rom = info.name, rom_hash = info.fileSha1Hash,
+    rom_path = info.path, bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE }, regions = regions,
+    lacks = {
+      reset = console_type ~= "Nes" and console_type ~= "Snes" and "on this system Mesen resets by power cycle,"
+        .. " which ends every script: make emu.reset() a snippet's last line (globals are lost), or use mGBA"
+        .. " or BizHawk" or nil,
+    } }
+end
+
+---@param handle integer
+---@param offset integer
+---@param length integer
+---@return string
+local function read_bulk(handle, offset, length)
+  local read32, pack, unpack, parts, words = emu.read32, string.pack, table.unpack, {}, {}
+  local stop = offset + length
+  while stop - offset >= 4 do
+    local count = math.min((stop - offset) // 4, 128)
+    for index = 1, count do words[index] = read32(offset + index * 4 - 4, handle) end
+    parts[#parts + 1], offset = pack("<" .. ("I4"):rep(count), unpack(words, 1, count)), offset + count * 4
+  end
+  for address = offset, stop - 1 do parts[#parts + 1] = string.char(emu.read(address, handle)) end
+  return table.concat(parts)
+end
+
+function adapter.read(handle, offset, length)
+  if length == 1 then return string.char(emu.read(offset, handle)) end
+  return tasks.unhooked(read_bulk, handle, offset, length)
+end
+
+function adapter.write(handle, offset, data)
+  for index = 1, #data do emu.write(offset + index - 1, data:byte(index), handle) end
+end
+
+local REGISTER_NAMES = { ps = "p", flags = "f", dbr = "db", emulationMode = "e", r13 = "sp", r14 = "lr" }
+local CPSR_BITS = { negative = 31, zero = 30, carry = 29, overflow = 28, irqDisable = 7, fiqDisable = 6, thumb = 5 }
+
+function adapter.registers()
+  local state, registers = emu.getCpuState and emu.getCpuState(), {}
+  if not state then
+    state = {}
+    for key, value in pairs(emu.getState()) do state[key:match("^cpu%.(.*)") or ""] = value end
+  end
+  for key, value in pairs(state) do
+    local name = REGISTER_NAMES[key] or key
+    if name:find("^%l%w?%d?$") then registers[name] = value == true and 1 or value or 0 end
+  end
+  if console_type == "Snes" then registers.pc, registers.k = state.k << 16 | state.pc, nil end
+  if console_type == "Gba" then
+    registers.pc, registers.r15, registers.cpsr = state["pipeline.execute.address"], nil, state["cpsr.mode"] or 0
+    for flag, bit in pairs(CPSR_BITS) do registers.cpsr = registers.cpsr | (state["cpsr." .. flag] and 1 << bit or 0) end
+  end
+  return registers
+end
+
+function adapter.rom_offset(address)
+  local place = emu.convertAddress(address)
+  return place and place.memType == ROM and place.address or nil
+end
+
+function adapter.code_log()
+  return emu.getCdlData(ROM)
+end
+
+function adapter.buttons(port)
+  local names = {}
+  for name, state in pairs(port <= 5 and emu.getInput(port - 1) or {}) do
+    if type(state) == "boolean" then names[#names + 1] = name end
+  end
+  return names
+end
+
+---@type table<integer, table<string, boolean>>
+local pressed = {}
+
+-- The port goes third, whatever the reference says. Buttons left out stay the user's.
+function adapter.set_buttons(port, down)
+  local now = {}
+  for name in pairs(pressed[port] or {}) do now[name] = false end
+  for name in pairs(down) do now[name] = true end
+  emu.setInput(now, 0, port - 1) -- This frame's poll may already be over.
+  pressed[port] = next(down) and down or nil
+end
+
+local at_frame_end, seen_bright = false, false
+
+-- At the end of a frame, `takeScreenshot` still has the frame before, so the pixels are read instead.
+-- When the handhelds' frame blending is on, those come blended with black.
+function adapter.screenshot()
+  if not at_frame_end then return emu.takeScreenshot() end
+  return tasks.unhooked(function()
+    local pixels, size, rows = emu.getScreenBuffer(), emu.getScreenSize(), {}
+    if (console_type == "Gameboy" or console_type == "Gba") and not seen_bright then
+      local all = 0
+      for index = 1, #pixels do all = all | pixels[index] end
+      seen_bright = all & 0x808080 ~= 0
+      for index = 1, seen_bright and 0 or #pixels do pixels[index] = pixels[index] << 1 | pixels[index] >> 6 & 0x010101 end
+    end
+    local width, height = size.width, #pixels // size.width
+    local layout = "<" .. ("I4"):rep(width)
+    rows[1] = string.pack("<c2I4I4I4I4i4i4I2I2c24", "BM", 54 + #pixels * 4, 0, 54, 40, width, -height, 1, 32, "")
+    for row = 1, height do rows[row + 1] = layout:pack(table.unpack(pixels, (row - 1) * width + 1, row * width)) end
+    return table.concat(rows)
+  end)
+end
+
+adapter.save_state, adapter.load_state, adapter.reset = emu.createSavestate, emu.loadSavestate, emu.reset
+
+-- Memory hooks ----------------------------------------------------------------------------------------
+-- Mesen's list of hooks must not change while it is being walked, so a change to the kind that is
+-- firing waits in `pending`.
+
+---@class Hook
+---@field kind integer
+---@field first integer
+---@field last integer
+---@field cpu integer
+---@field memory integer
+---@field fn? function nil once removed
+---@field id? integer Mesen's, once installed
+
+---@type Hook[]
+local pending = {}
+---@type integer?
+local firing
+
+local function apply_pending()
+  local waiting = {}
+  for _, hook in ipairs(pending) do
+    if hook.kind == firing then
+      waiting[#waiting + 1] = hook
+    elseif hook.fn and not hook.id then
+      hook.id = emu.addMemoryCallback(function(address, value)
+        if not hook.fn then return end
+        local outer = firing
+        firing = hook.kind
+        local result = hook.fn(address, value)
+        firing = outer
+        return result
+      end, hook.kind, hook.first, hook.last, hook.cpu, hook.memory)
+    elseif hook.id and not hook.fn then
+      emu.removeMemoryCallback(hook.id, hook.kind, hook.first, hook.last, hook.cpu, hook.memory)
+      hook.id = nil
+    end
+  end
+  pending = waiting
+end
+
+---@param hook Hook
+---@return function undo
+local function install(hook)
+  local function change()
+    pending[#pending + 1] = hook
+    apply_pending()
+  end
+  change()
+  return function()
+    hook.fn = nil
+    change()
+  end
+end
+
+-- The bridge's own exec watchers share one hook on every instruction: it serves calls from inside that
+-- hook, where no other could be added. Mesen logs each hook that it gets, so it stays for a while.
+local IDLE_FRAMES = 30
+---@type {address?: integer, fn?: Watcher}[]
+local exec_watchers = {}
+---@type function?, integer
+local remove_catch_all, idle_frames = nil, 0
+
+---@param address integer
+---@param value integer
+local function on_instruction(address, value)
+  for index = 1, #pending do
+    local hook = pending[index]
+    if hook and hook.fn and hook.kind == callbackType.exec and hook.cpu == CPU then
+      local place = hook.memory ~= BUS and emu.convertAddress(address) or { address = address, memType = BUS }
+      if place.memType == hook.memory and place.address >= hook.first and place.address <= hook.last then
+        hook.fn(address, value)
+      end
+    end
+  end
+  local list, halt = exec_watchers, false
+  for index = 1, #list do
+    local watcher = list[index]
+    if (watcher.address or address) == address and watcher.fn and watcher.fn(address) then halt = true end
+  end
+  if halt then aside(bridge.halt) end
+end
+
+function adapter.watch(kind, address, length, fn)
+  if kind ~= "exec" then
+    -- A hook on the physical memory fires for every mirror.
+    local place = emu.convertAddress(address) or { address = address, memType = BUS }
+    return install({ kind = callbackType[kind], first = place.address, last = place.address + length - 1, cpu = CPU,
+      memory = place.memType, fn = function(used) fn(used) end })
+  end
+  local watcher = { address = address, fn = fn }
+  local list = { watcher }
+  for _, other in ipairs(exec_watchers) do list[#list + 1] = other.fn and other or nil end
+  exec_watchers, idle_frames = list, 0
+  remove_catch_all = remove_catch_all
+    or install({ kind = callbackType.exec, first = 0, last = BUS_SIZE - 1, cpu = CPU, memory = BUS, fn = on_instruction })
+  return function() watcher.fn = nil end
+end
+
+local function tidy_hooks()
+  if remove_catch_all then
+    for _, watcher in ipairs(exec_watchers) do idle_frames = watcher.fn and 0 or idle_frames end
+    idle_frames = idle_frames + 1
+    if idle_frames > IDLE_FRAMES then
+      remove_catch_all()
+      remove_catch_all = nil
+    end
+  end
+  if pending[1] then apply_pending() end
+end
+
+-- Events ----------------------------------------------------------------------------------------------
+-- One native callback for each event runs the snippets' own, so they can come and go at any time.
+
+---@type table<string, true>
+local listening = {}
+
+---@param event string
+---@param handler? function
+local function listen(event, handler)
+  if listening[event] then return end
+  listening[event] = true
+  handler = handler or function(cpu) tracked.dispatch(event, cpu) end
+  emu.addEventCallback(function(cpu)
+    if bridge.running then aside(handler, cpu) end
+  end, eventType[event])
+end
+
+listen("endFrame", function(cpu)
+  at_frame_end = true
+  tidy_hooks()
+  bridge.frame(cpu)
+  bridge.serve()
+  at_frame_end = false
+end)
+
+listen("inputPolled", function(cpu)
+  for port, down in pairs(pressed) do emu.setInput(down, 0, port - 1) end
+  tracked.dispatch("inputPolled", cpu)
+end)
+
+listen("codeBreak", function(cpu)
+  tracked.dispatch("codeBreak", cpu)
+  bridge.doze("paused")
+end)
+
+listen("scriptEnded", function(cpu)
+  tracked.dispatch("scriptEnded", cpu)
+  bridge.stop()
+end)
+
+-- The API as snippets see it --------------------------------------------------------------------------
+
+---@param number any
+---@param what string
+---@return integer
+local function check_memory_type(number, what)
+  if type_names[number] then return number end
+  error(("%s needs a memory type that this game has, not %s; valid in emu.memType: %s")
+    :format(what, tostring(number), table.concat(text.sorted_keys(sizes), ", ")), 0)
+end
+
+---@param enumeration table<string, integer>
+---@param number any
+---@param what string
+---@return string
+local function name_in(enumeration, number, what)
+  for name, value in pairs(enumeration) do
+    if value == number then return name end
+  end
+  error(("%s is not one of emu.%s: %s"):format(tostring(number), what,
+    table.concat(text.sorted_keys(enumeration), ", ")), 0)
+end
+
+---The fifth argument is the CPU, but models have learned to put the memory type there.
+---@param rest table the arguments after the addresses, without the label
+---@return integer cpu
+---@return integer memory
+local function cpu_and_memory(rest)
+  local cpu, memory = rest[1] or CPU, rest[2]
+  if rest.n == 0 or rest.n == 1 and rest[1] == CPU then return CPU, BUS end
+  if rest.n == 1 then cpu, memory = nil, rest[1] end
+  memory = check_memory_type(memory, "emu.addMemoryCallback") & ~NO_SIDE_EFFECTS
+  cpu = cpu or emu.cpuType[type_names[memory]:match("^%l+%d?")] or CPU
+  return emu.cpuType[name_in(emu.cpuType, cpu, "cpuType")], memory
+end
+
+---@param fn function
+---@param kind integer
+---@param first integer
+---@return integer id
+local function add_memory_callback(fn, kind, first, ...)
+  local arguments = table.pack(...)
+  local label = type(arguments[arguments.n]) == "string" and arguments[arguments.n] or nil
+  local count = arguments.n - (label and 1 or 0)
+  local last = count > 0 and arguments[1] or first
+  local cpu, memory = cpu_and_memory(table.pack(table.unpack(arguments, 2, count)))
+  first, last = math.tointeger(first), math.tointeger(last)
+  if not (first and last and first >= 0 and last >= first and last < 1 << 31) then
+    error("emu.addMemoryCallback needs a start address, and an end address that is not below it", 0)
+  end
+  local callback = tracked.add(name_in(callbackType, kind, "callbackType"), fn, label)
+  local function fire(address, value)
+    local results = table.pack(tracked.fire(callback, address, value))
+    if pending[1] then apply_pending() end
+    return results[results.n] -- Mesen looks at the last one.
+  end
+  callback.detach = install({ kind = kind, first = first, last = last, cpu = cpu, memory = memory,
+    fn = function(address, value) return aside(fire, address, value) end })
+  return callback.id
+end
+
+function adapter.expose(globals)
+  local api = {}
+  for name, value in pairs(emu) do
+    api[name] = value
+    if type(value) == "table" then
+      api[name] = {}
+      for key, number in pairs(value) do api[name][key] = number end
+    elseif name:find("^read") then
+      api[name] = function(address, memory, ...) return value(address, check_memory_type(memory, "emu." .. name), ...) end
+    elseif name:find("^write") then
+      api[name] = function(address, new, memory) return value(address, new, check_memory_type(memory, "emu." .. name)) end
+    elseif name == "getMemorySize" or name == "getCdlData" or name == "getAccessCounters" then
+      api[name] = function(memory, ...) return value(memory or check_memory_type(nil, "emu." .. name), ...) end
+    end
+  end
+  function api.addEventCallback(fn, kind, label)
+    local event = name_in(eventType, kind, "eventType")
+    listen(event)
+    return tracked.add(event, fn, label).id
+  end
+  function api.removeEventCallback(id) tracked.remove(id) end
+  api.addMemoryCallback, api.removeMemoryCallback = add_memory_callback, api.removeEventCallback
+  api.log, api.getScriptDataFolder = environment.log, function() return sandbox.work_folder():sub(1, -2) end
+  api.stop = sandbox.guard("emu.stop", emu.stop)
+  globals.emu = api
+end
+
+aside(bridge.start, adapter)

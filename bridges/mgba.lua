@@ -1,0 +1,522 @@
+-- emulua's bridge for mGBA 0.10 and 0.11. Load it from Tools > Scripting > File > Load script.
+
+-- On Windows, `io` cannot open an accented path as mGBA spells it, but can as the environment does.
+local import
+for _, folder in ipairs({ debug.getinfo(1, "S").source:match("^@(.*[/\\])") or "",
+  (os.getenv("EMULUA_HOME") or (os.getenv("USERPROFILE") or "") .. "/.emulua") .. "/bridges/" }) do
+  local boot = not import and loadfile(folder .. "emulua/boot.lua")
+  import = import or boot and boot(folder)
+end
+if not import then return console:error("emulua: load the mgba.lua that `emulua setup` names") end
+
+local bridge = import("bridge")
+local environment = import("environment")
+local limits = import("limits")
+local presence = import("presence")
+local proxy = import("proxy")
+local sandbox = import("sandbox")
+local stepper = import("stepper")
+local tasks = import("tasks")
+local tracked = import("callbacks")
+
+local registry = debug.getregistry()
+local SAVEDATA = C.SAVESTATE.SAVEDATA
+
+---@type Adapter
+local adapter = {
+  kind = "mgba",
+  name = "mGBA",
+  version = system and system.version or "0.10",
+  frame_event = "frame",
+  windowless = emulua_flat_out ~= nil, -- The embedded host defines it.
+  main_thread_only = not coroutine.wrap(pcall)(function() return C.PLATFORM end),
+  hints = {
+    { "invoking failed.*\n.*[%w_]%.[%w_]+%(", "mGBA's methods take a colon, as in emu:read8(address), and"
+      .. " exactly their own arguments" },
+    { "invoking failed", "wrong number or type of arguments; even an extra nil counts, and so does the"
+      .. " second value of assert(x, message)" },
+    { "Invalid object", "that object belonged to a game that has been closed or reset; get it again from `emu`" },
+    { "Invalid key", 'that object has no such member; mcp.help("native") lists them' },
+  },
+}
+
+-- A callback that fires inside an API call clears mGBA's context on its way out, and the caller
+-- would lose the API.
+---@return any ...
+local function restore_context(context, ...)
+  registry.mCtx = context
+  return ...
+end
+
+function adapter.invoke(fn, ...)
+  return restore_context(registry.mCtx, pcall(fn, ...))
+end
+
+function adapter.log(line, is_error)
+  if is_error then console:error(line) else console:log(line) end
+end
+
+function adapter.turbo(on)
+  emulua_flat_out = on
+end
+
+function adapter.quit()
+  if adapter.windowless then os.exit(0) end
+end
+
+-- Sockets ---------------------------------------------------------------------------------------------
+-- The raw sockets under `socket` have no hidden callbacks. Each lives in a box, so that `close` can
+-- drop the last reference: on 0.10, closing one by hand closes its descriptor a second time later.
+
+local unopened = _socket.create()
+local select_raw, receive_raw, send_raw = unopened.select, unopened.recv, unopened.send
+
+adapter.sockets = {
+  listen = function(port)
+    local box = { _socket.create() }
+    return box[1]:open("127.0.0.1", port) == 0 and box[1]:listen(16) == 0 and box or nil
+  end,
+  accept = function(box)
+    local accepted = select_raw(box[1], 0) > 0 and box[1]:accept()
+    return accepted and accepted.error == 0 and { accepted } or nil
+  end,
+  -- The end of the stream reports a stale error, so it is known by "readable, yet nothing there".
+  receive = function(box)
+    if select_raw(box[1], 0) == 0 then return "" end
+    local data = receive_raw(box[1], 65536)
+    return data ~= "" and data or nil
+  end,
+  -- Before 0.10.2, Windows gives no error of its own for a full buffer. A real failure shows in `receive`.
+  send = function(box, data) return math.max(send_raw(box[1], data), 0) end,
+  wait = function(box, ms) return select_raw(box[1], ms) > 0 end,
+  close = function(box)
+    box[1] = nil
+    collectgarbage()
+  end,
+}
+
+-- The machine -----------------------------------------------------------------------------------------
+
+local is_gba, game_version = false, 0
+local KEYS = { "A", "B", "Select", "Start", "Right", "Left", "Up", "Down", "R", "L" }
+
+---The part of a state before its optional records.
+---@return integer
+local function bare_state_size()
+  return #emu:saveStateBuffer(0)
+end
+
+---Save memory, from a state: the game may have it switched off, and on the GBA a read from the bus
+---would make mGBA guess its type.
+---@return string
+local function save_memory()
+  local state, at = emu:saveStateBuffer(SAVEDATA), bare_state_size() + 1
+  if #state < at + 15 then return "" end
+  local size, offset = string.unpack("<xxxxI4I8", state, at)
+  return state:sub(offset + 1, offset + size)
+end
+
+-- Lua runs inside mGBA's event loop, which goes on with a stale clock after the machine has moved
+-- under it, and delays events by as much. Loading a state makes the loop start over.
+local function settle()
+  emu:loadStateBuffer(emu:saveStateBuffer(0), 0)
+end
+
+function adapter.game_id()
+  return emu and game_version
+end
+
+-- mGBA's Game Boy domains are laid out before it knows the model, and miscount banks. So work RAM goes
+-- through the bus and its bank register, and video RAM, which the bus hides while it draws, is read
+-- from its place in a state.
+local GB_WRAM = { base = 0xC000, window = 0x1000, register = 0xFF70, fixed_bank = true }
+local GB_VRAM = { base = 0x8000, window = 0x2000, register = 0xFF4F, in_state = 0x400 }
+
+function adapter.game()
+  is_gba = emu:platform() == C.PLATFORM.GBA
+  local regions = { rom = { handle = "cart0", size = emu:romSize() } }
+  for name, domain in pairs(is_gba and { ewram = "wram", iwram = "iwram", palette = "palette", vram = "vram",
+    oam = "oam" } or { hram = "hram", oam = "oam" }) do
+    regions[name] = { handle = domain, size = emu.memory[domain]:size() }
+  end
+  if not is_gba then
+    local color = emu:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
+    regions.wram = color and { handle = GB_WRAM, size = 0x8000 } or { handle = 0xC000, size = 0x2000 }
+    regions.vram = { handle = GB_VRAM, size = color and 0x4000 or 0x2000 }
+  end
+  local save_size = #save_memory()
+  regions.sram = save_size > 0 and { handle = "save", size = save_size } or nil
+  local title = emu:getGameTitle():match("^[ -~]*")
+  return { system = is_gba and "GBA" or "GB", rom = title ~= "" and title or "untitled",
+    rom_hash = ("%08X"):format(string.unpack(">I4", emu:checksum())),
+    rom_path = adapter.windowless and os.getenv("EMULUA_ROM") or nil,
+    bus = { handle = 0, size = is_gba and 0x10000000 or 0x10000 }, regions = regions,
+    lacks = { coverage = "mGBA keeps no code/data log; Mesen does" } }
+end
+
+-- Where the GBA's bus would have side effects, or widen a byte.
+local GBA_DOMAINS = { [4] = "io", [5] = "palette", [6] = "vram", [7] = "oam", [14] = "save" }
+
+---@param handle string|integer a domain, or a base on the bus
+---@param offset integer
+---@return string? domain
+---@return integer offset in the domain, or else on the bus
+local function route(handle, offset)
+  if type(handle) == "string" then return handle, offset end
+  local domain = is_gba and GBA_DOMAINS[offset >> 24]
+  if domain then return domain, offset & 0xFFFFFF end
+  return nil, handle + offset
+end
+
+---Map each bank of a span in turn.
+---@param banked table
+---@param offset integer
+---@param length integer
+---@param use fun(address: integer, done: integer, count: integer): string?
+---@return string
+local function through_banks(banked, offset, length, use)
+  local mapped, parts, done = emu:read8(banked.register), {}, 0
+  while done < length do
+    local bank, inner = (offset + done) // banked.window, (offset + done) % banked.window
+    local count = math.min(banked.window - inner, length - done)
+    emu:write8(banked.register, bank)
+    parts[#parts + 1] = use(banked.base + inner + (banked.fixed_bank and bank > 0 and banked.window or 0), done, count)
+    done = done + count
+  end
+  emu:write8(banked.register, mapped)
+  return table.concat(parts)
+end
+
+function adapter.read(handle, offset, length)
+  if handle == GB_VRAM then return emu:saveStateBuffer(0):sub(handle.in_state + offset + 1):sub(1, length) end
+  if handle == GB_WRAM then
+    return through_banks(handle, offset, length, function(address, _, count) return emu:readRange(address, count) end)
+  end
+  local to_boundary = 0x1000000 - offset % 0x1000000
+  if length > to_boundary then
+    return adapter.read(handle, offset, to_boundary) .. adapter.read(handle, offset + to_boundary, length - to_boundary)
+  end
+  local domain, at = route(handle, offset)
+  if domain == "save" then
+    local data = save_memory():sub(at + 1, at + length)
+    return data .. ("\xFF"):rep(length - #data)
+  end
+  return restore_context(registry.mCtx, (domain and emu.memory[domain] or emu):readRange(at, length))
+end
+
+---@param offset integer
+---@param data string
+local function write_save_memory(offset, data)
+  local state, at = emu:saveStateBuffer(SAVEDATA), bare_state_size() + 1
+  local size, start = string.unpack("<xxxxI4I8", state .. ("\0"):rep(16), at)
+  if offset + #data > size then error("the game has not used its save memory yet", 0) end
+  emu:loadStateBuffer(state:sub(1, start + offset) .. data .. state:sub(start + offset + #data + 1), SAVEDATA)
+end
+
+function adapter.write(handle, offset, data)
+  if type(handle) == "table" then
+    return through_banks(handle, offset, #data, function(address, done, count)
+      adapter.write(0, address, data:sub(done + 1, done + count))
+    end)
+  end
+  local domain, at = route(handle, offset)
+  if domain == "save" then return write_save_memory(at, data) end
+  if domain == "io" then domain, at = nil, offset end
+  local target = domain and emu.memory[domain] or emu
+  for index = 1, #data do
+    local place, byte = at + index - 1, data:byte(index)
+    if is_gba and domain and not domain:find("wram") then
+      local shift = (place & 1) * 8
+      target:write16(place & ~1, target:read16(place & ~1) & ~(0xFF << shift) | byte << shift)
+    else
+      target:write8(place, byte)
+    end
+  end
+end
+
+---@return Steppable
+local function steppable()
+  local core, context = emu, registry.mCtx
+  local read_register, read8, read16, read32, step = core.readRegister, core.read8, core.read16, core.read32, core.step
+  local machine = { system = is_gba and "GBA" or "GB" }
+  -- The Game Boy core fills only the low bytes of a register's value.
+  function machine.register(name)
+    return read_register(core, name) & (is_gba and 0xFFFFFFFF or #name == 1 and 0xFF or 0xFFFF)
+  end
+  function machine.where()
+    if not is_gba then return read_register(core, "pc") & 0xFFFF end
+    local thumb = read_register(core, "cpsr") & 0x20 ~= 0
+    return read_register(core, "pc") - (thumb and 2 or 4) & 0xFFFFFFFF, thumb
+  end
+  function machine.opcode(pc, thumb) return (not is_gba and read8 or thumb and read16 or read32)(core, pc) end
+  function machine.peek(address) return restore_context(context, read8(core, address)) end
+  function machine.step() restore_context(context, step(core)) end
+  function machine.interrupted(pc)
+    local now = machine.where()
+    if is_gba then return now < 0x4000 and pc >= 0x4000 end
+    return now >= 0x40 and now <= 0x60 and now % 8 == 0 and (pc < now - 3 or pc > now)
+  end
+  return machine
+end
+
+function adapter.registers()
+  local machine = steppable()
+  local registers = { pc = machine.where() }
+  for name in (is_gba and "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr cpsr" or "a f b c d e h l sp")
+    :gmatch("%S+") do
+    registers[name] = machine.register(name)
+  end
+  return registers
+end
+
+adapter.watch = stepper.watch
+
+function adapter.buttons(port)
+  return port == 1 and { table.unpack(KEYS, 1, is_gba and 10 or 8) } or {}
+end
+
+local keys_down = 0
+
+function adapter.set_buttons(_, down)
+  local mask = 0
+  for bit, name in ipairs(KEYS) do mask = mask | (down[name] and 1 << bit - 1 or 0) end
+  emu:clearKeys(keys_down & ~mask)
+  emu:addKeys(mask)
+  keys_down = mask
+end
+
+function adapter.screenshot()
+  return presence.through_file(function(path) emu:screenshot(path) end)
+end
+
+function adapter.save_state()
+  return emu:saveStateBuffer(SAVEDATA)
+end
+
+-- With the record of save memory cut off, loading leaves that memory and its file alone. The embedded
+-- host has no such file.
+function adapter.load_state(data)
+  if adapter.windowless then return emu:loadStateBuffer(data, SAVEDATA) end
+  return emu:loadStateBuffer(data:sub(1, bare_state_size()), 0)
+end
+
+function adapter.reset()
+  restore_context(registry.mCtx, emu:reset())
+  settle()
+end
+
+-- Events ----------------------------------------------------------------------------------------------
+-- One native callback for each event runs the snippets' own. mGBA dies of a callback that raises a
+-- table, returns a nested one, or is removed twice; these do none of that.
+
+---@type table<string, integer>
+local native_ids = {}
+
+---@param event string
+---@param handler function
+local function listen(event, handler)
+  native_ids[event] = native_ids[event] or callbacks:add(event, function()
+    local ok, problem = true, nil
+    if bridge.running then ok, problem = pcall(handler) end
+    if not ok then pcall(bridge.fail, problem) end
+  end)
+end
+
+listen("frame", function()
+  bridge.frame()
+  bridge.serve()
+  stepper.resync()
+  if stepper.wanted() then
+    stepper.run(steppable())
+    settle()
+  end
+end)
+
+for _, event in ipairs({ "start", "reset", "savedataUpdated", "shutdown" }) do
+  listen(event, function()
+    game_version = game_version + 1
+    tracked.dispatch(event)
+    if event == "shutdown" then bridge.doze("no game") end
+  end)
+end
+
+local EVENTS = "alarm crashed frame keysRead reset savedataUpdated shutdown sleep start stop"
+  .. (system and " rumble memoryBlocksChanged key mouseButton mouseMove mouseWheel gamepadButton gamepadHat" or "")
+
+---@param event any
+---@param fn function
+---@param label? string
+---@return integer id
+local function add_callback(event, fn, label)
+  if type(event) ~= "string" or not (" " .. EVENTS .. " "):find(" " .. event .. " ", 1, true) then
+    error(("write callbacks:add(event, fn), with one of these events: %s"):format(EVENTS), 0)
+  end
+  local id = tracked.add(event, fn, label).id
+  native_ids[event] = native_ids[event] or tasks.on_host(function()
+    return callbacks:add(event, function(...)
+      local arguments = table.pack(...)
+      for at = 1, arguments.n do
+        local value = arguments[at]
+        if type(value) == "userdata" then arguments[at] = proxy.new(function() return value end, event, {}) end
+      end
+      pcall(tracked.dispatch, event, table.unpack(arguments, 1, arguments.n))
+    end)
+  end)
+  return id
+end
+
+-- The API as snippets see it --------------------------------------------------------------------------
+
+---@type Rules
+local rules = {}
+
+for _, name in ipairs({ "loadFile", "loadSaveFile", "autoloadSave", "saveStateSlot", "getBucket" }) do
+  rules[name] = function(method) return sandbox.guard(name, method) end
+end
+
+for _, name in ipairs({ "screenshot", "saveStateFile", "save", "loadFont" }) do
+  rules[name] = function(method)
+    return function(self, path, ...) return method(self, sandbox.path(path, true), ...) end
+  end
+end
+
+function rules.load(load_image)
+  return function(path) return load_image(sandbox.path(path, true)) end
+end
+
+-- With the flag for save data, these write the user's battery file.
+for _, name in ipairs({ "loadStateSlot", "loadStateBuffer", "loadStateFile" }) do
+  rules[name] = function(method)
+    return function(self, source, flags)
+      if math.type(flags) and flags & SAVEDATA ~= 0 and not adapter.windowless then
+        sandbox.check("loading a state over the battery save")
+      end
+      if name == "loadStateFile" then source = sandbox.path(source, true) end
+      if flags == nil then return method(self, source) end
+      return method(self, source, flags)
+    end
+  end
+end
+
+function rules.readRange(method)
+  return function(self, address, length, ...)
+    if math.type(length) and (length < 0 or length > limits.read_bytes) then
+      error(("readRange takes a length from 0 to %d"):format(limits.read_bytes), 0)
+    end
+    return method(self, address, length, ...)
+  end
+end
+
+function rules.runFrame() return function() import("control").wait(1) end end
+function rules.step() return function() import("analysis.follow").step(1) end end
+function rules.reset() return function() tasks.on_host(adapter.reset) end end
+
+for _, name in ipairs({ "setBreakpoint", "setWatchpoint", "setRangeWatchpoint" }) do
+  rules[name] = function()
+    return function(_, fn, ...)
+      local arguments = table.pack(...)
+      local label = type(arguments[arguments.n]) == "string" and table.remove(arguments) or nil
+      local callback = tracked.add(name:sub(4):lower(), fn, label)
+      local id = tasks.on_host(function()
+        return emu[name](emu, function(details)
+          local plain = {}
+          for key, value in pairs(details or {}) do plain[key] = value end
+          pcall(tracked.fire, callback, plain)
+        end, table.unpack(arguments))
+      end)
+      if id < 0 then
+        tracked.remove(callback.id)
+        error("this mGBA has no debugger attached; mcp.who_writes and mcp.run_until work without one", 0)
+      end
+      function callback.detach() tasks.on_host(function() return emu and emu:clearBreakpoint(id) end) end
+      return callback.id
+    end
+  end
+end
+
+function rules.clearBreakpoint() return function(_, id) return tracked.remove(id) end end
+
+---@param value any
+---@return any
+local function plain_copy(value)
+  if type(value) ~= "userdata" then return value end
+  local copy = {}
+  for key, field in pairs(value) do copy[key] = plain_copy(field) end
+  return copy
+end
+
+---mGBA's `socket` is Lua code on top of `_socket` and `callbacks`. A copy that has the snippets'
+---versions of those works in coroutines, and its hidden callbacks are tracked.
+---@param globals table
+---@return table
+local function copy_socket_library(globals)
+  local env = setmetatable({}, { __index = function(_, name) return globals[name] or _G[name] end })
+  local copies = {}
+  local function copy(value)
+    if type(value) == "function" then return load(string.dump(value), "=socket", "b", env) end
+    if type(value) ~= "table" or copies[value] then return copies[value] or value end
+    local result = {}
+    copies[value] = result
+    for key, field in pairs(value) do result[key] = copy(field) end
+    return setmetatable(result, copy(getmetatable(value)))
+  end
+  env.socket = copy(socket)
+  local function drop(self)
+    self._s = nil
+    collectgarbage()
+  end
+  function env.socket._mt.__index.close(self)
+    tracked.remove(self._onframecb)
+    drop(self)
+  end
+  local methods = env.socket._tcpMT.__index
+  local hook = methods._hook
+  function methods._hook(self, status)
+    local ok, problem = hook(self, status)
+    local polls = tracked.of("frame")
+    if ok then polls[#polls].detach = function() drop(self) end end
+    return ok, problem
+  end
+  return env.socket
+end
+
+function adapter.expose(globals)
+  for name in ("emu util system image canvas input storage _socket"):gmatch("%S+") do
+    if _G[name] or name == "emu" then globals[name] = proxy.new(function() return _G[name] end, name, rules) end
+  end
+  globals.C = plain_copy(C)
+  globals._socket = sandbox.guard_library("_socket", globals._socket)
+  globals.socket = sandbox.guard_library("socket", copy_socket_library(globals))
+  globals.callbacks = {
+    add = function(_, ...) return add_callback(...) end,
+    remove = function(_, id) tracked.remove(id) end,
+    oneshot = system and function(_, event, fn, label)
+      local id
+      id = add_callback(event, type(fn) == "function" and function(...)
+        tracked.remove(id)
+        return fn(...)
+      end or fn, label)
+      return id
+    end,
+  }
+  local real_console = proxy.new(function() return console end, "console", rules)
+  globals.console = { createBuffer = function(_, ...) return real_console:createBuffer(...) end }
+  for _, level in ipairs({ "log", "warn", "error" }) do
+    globals.console[level] = function(self, ...)
+      if self ~= globals.console then error(("write console:%s(...), with a colon"):format(level), 0) end
+      environment.log(...)
+    end
+  end
+end
+
+function adapter.names()
+  local names = {}
+  for name in import("boot").text_of("help/mgba.md"):gmatch("(%a%w+)%(") do
+    if emu and emu[name] ~= nil then names[#names + 1] = "emu:" .. name end
+  end
+  for domain in pairs(emu and emu.memory or {}) do names[#names + 1] = "emu.memory." .. domain end
+  return names
+end
+
+bridge.start(adapter)
+if not emu then bridge.doze("no game") end
