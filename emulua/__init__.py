@@ -1,0 +1,28 @@
+"""Run Lua inside Mesen 2, mGBA and BizHawk. See `connect` and `launch`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from emulua.errors import EmuluaError, NoEmulatorError, SnippetError
+
+if TYPE_CHECKING:
+    from emulua.api import Emulator, connect, launch
+    from emulua.result import Opaque, Result
+
+__all__ = [
+    "Emulator",
+    "EmuluaError",
+    "NoEmulatorError",
+    "Opaque",
+    "Result",
+    "SnippetError",
+    "connect",
+    "launch",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `emulua --help` and pytest's start-up do not pay for pydantic.
+    if name not in __all__:
+        raise AttributeError(f"module 'emulua' has no attribute {name!r}")
+    return getattr(import_module("emulua.result" if name in ("Opaque", "Result") else "emulua.api"), name)

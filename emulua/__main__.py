@@ -1,0 +1,3 @@
+from emulua.cli import main
+
+main()

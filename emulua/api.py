@@ -1,0 +1,106 @@
+"""The Python API."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from emulua.client import Client
+from emulua.errors import SnippetError
+from emulua.messages import Request
+from emulua.result import Result
+from emulua.transport import Transport
+
+if TYPE_CHECKING:
+    from emulua.launcher import Launched
+
+_VALUES_BYTES = 192 * 1024 * 1024
+
+
+class Emulator:
+    """A connection to one emulator. Use it in a `with` block, or call `close`."""
+
+    def __init__(self, client: Client, emulator: str | None, launched: "Launched | None" = None) -> None:
+        self.client, self._launched = client, launched
+        #: As `emulua list` shows it.
+        self.id = client.choose(emulator).id
+        self._wanted = self.id if launched else emulator
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Disconnect, and end the emulator if `launch` started it."""
+        self.client.close()
+        if self._launched:
+            self._launched.stop()
+
+    def send(self, request: Request) -> Result:
+        return self.client.execute(request, self._wanted)
+
+    def execute(
+        self, code: str, description: str = "Python API", *, timeout_ms: int = 10_000, roomy: bool = False
+    ) -> Result:
+        """Run a snippet. Raises SnippetError unless it succeeds.
+
+        The values always come whole. `roomy` widens the caps on the result's text and number of pictures.
+        """
+        return _checked(self.send(Request(code, description, timeout_ms, _VALUES_BYTES, roomy)))
+
+    def clear_callbacks(self, label: str | None = None) -> int:
+        """Remove the callbacks with that label, or all, and say how many there were."""
+        return int(_checked(self.client.clear(label, self._wanted)).text.split()[1])
+
+    def service(self, code: str, data: bytes | None = None) -> Any:
+        """For emulua's own commands: run code that is no user's call, and give its value."""
+        request = Request(code, "", values_bytes=_VALUES_BYTES, pristine=True, quiet=True, data=data)
+        return _checked(self.send(request)).value
+
+    def snapshot(self) -> bytes:
+        """The machine, the frame count and Lua's random seed, for `restore`."""
+        return bytes(self.service("service.snapshot()"))
+
+    def restore(self, checkpoint: bytes, *, hold: bool = True) -> None:
+        """Go back to a checkpoint, even one made with another build of the ROM, and hold the game there.
+        With `hold=False`, the game is held only if it was then."""
+        self.service(f"service.restore(..., {'false' if hold else 'true'})", checkpoint)
+
+
+def _checked(result: Result) -> Result:
+    if not result.ok:
+        raise SnippetError(result)
+    return result
+
+
+def connect(
+    emulator: str | None = None,
+    *,
+    transport: Transport | None = None,
+    unsafe: bool = False,
+    via: str = "python",
+) -> Emulator:
+    """Connect to a running emulator: by id, by kind ("mesen", "mgba", "bizhawk"), or the only one."""
+    return Emulator(Client(via, transport=transport, unsafe=unsafe), emulator)
+
+
+def launch(
+    rom: str | os.PathLike[str],
+    emulator: str | None = None,
+    *,
+    private: bool = False,
+    transport: Transport | None = None,
+    unsafe: bool = False,
+    via: str = "python",
+) -> Emulator:
+    """Start an emulator on a ROM, which ends with the `with` block or with this process.
+
+    Game Boy and GBA games get the embedded mGBA, held at power-on, unless `emulator` names another kind.
+    A `private` one is hidden from other clients, and starts with no battery save.
+    """
+    from emulua.launcher import start
+
+    client = Client(via, transport=transport, unsafe=unsafe)
+    launched = start(client.home, Path(rom), emulator, private=private)
+    return Emulator(client, launched.card.id, launched)

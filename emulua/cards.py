@@ -1,0 +1,151 @@
+"""Finds the bridges that are loaded, by their cards, and clears away what dead ones left."""
+
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from emulua import wire
+from emulua.errors import EmuluaError, NoEmulatorError, ProtocolError
+from emulua.messages import Card, validate
+from emulua.paths import Home
+
+# A bridge rewrites its card in place, which takes microseconds.
+_READ_TRIES, _READ_PAUSE = 3, 0.005
+# Younger files may belong to a bridge whose card is not written yet.
+_ORPHAN_SECONDS = 10
+
+
+def process_lives(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
+class Cards:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._parsed: dict[str, tuple[bytes, Card]] = {}
+        #: Why a card in the last listing could not be used.
+        self.problems: list[str] = []
+
+    def read(self, emulator_id: str) -> Card | None:
+        """The card as it is now; None if there is none. Raises ProtocolError if it cannot be understood."""
+        problem: Exception | None = None
+        for _ in range(_READ_TRIES):
+            try:
+                with open(f"{self._home.run}/{emulator_id}.card", "rb") as file:
+                    data = file.read()
+                known = self._parsed.get(emulator_id)
+                if not known or known[0] != data:
+                    known = self._parsed[emulator_id] = data, validate(Card, wire.decode(data))
+                return known[1]
+            except FileNotFoundError:
+                self._parsed.pop(emulator_id, None)
+                return None
+            except wire.VersionError:
+                raise
+            except (ProtocolError, PermissionError) as error:
+                problem = error
+                time.sleep(_READ_PAUSE)
+        raise ProtocolError(f"its card cannot be read: {problem}")
+
+    def lives(self, card: Card) -> bool:
+        if card.pid:
+            return process_lives(card.pid)
+        if sys.platform == "win32":
+            try:  # A live bridge keeps this file open, and Windows refuses to delete an open file.
+                (self._home.run / f"{card.boot}.lock").unlink(missing_ok=True)
+            except PermissionError:
+                return True
+            return False
+        try:
+            if card.port:
+                socket.create_connection(("127.0.0.1", card.port), timeout=0.1).close()
+        except OSError as error:
+            return not isinstance(error, ConnectionRefusedError)
+        return True
+
+    def all(self, trusted: str | None = None) -> list[Card]:
+        """Every live bridge. The one whose boot is `trusted` is not checked, to save the time."""
+        try:
+            names = os.listdir(self._home.run)
+        except FileNotFoundError:
+            self._home.prepare()
+            names = []
+        cards, problems = [], []
+        for emulator_id in sorted(name.removesuffix(".card") for name in names if name.endswith(".card")):
+            try:
+                card = self.read(emulator_id)
+            except ProtocolError as error:
+                problems.append(f"{emulator_id}: {error}")
+                continue
+            if card and (card.boot == trusted or self.lives(card)):
+                cards.append(card)
+            elif card:
+                self._bury(card)
+        self.problems = problems
+        return cards
+
+    def public(self) -> list[Card]:
+        return [card for card in self.all() if not card.private]
+
+    def choose(self, wanted: str | None, trusted: str | None = None) -> Card:
+        """The one emulator that an id or a kind means, or the only one there is."""
+        cards = self.all(trusted)
+        if by_id := [card for card in cards if card.id == wanted]:
+            return by_id[0]
+        cards = [card for card in cards if not card.private]
+        fitting = [card for card in cards if wanted is None or card.kind == wanted.lower()]
+        if len(fitting) > 1 and trusted:
+            return self.choose(wanted)
+        if len(fitting) == 1:
+            return fitting[0]
+        listing = "".join(f"\n  {line}" for line in [*map(Card.describe, cards), *self.problems])
+        if fitting:
+            raise EmuluaError(f"several emulators are connected; name one as `emulator`:{listing}")
+        if cards:
+            raise NoEmulatorError(f"no connected emulator is {wanted!r}; there are:{listing}")
+        if self.problems:
+            raise NoEmulatorError(f"no emulator can be used:{listing}")
+        raise NoEmulatorError(
+            "no emulator is connected. Launch one with the `emulators` tool or `emulua launch ROM`, or "
+            "have the person load the bridge script in Mesen, mGBA or BizHawk (`emulua setup` says how)."
+        )
+
+    def _bury(self, card: Card) -> None:
+        for folder in (self._home.run, self._home.replies):
+            for path in folder.glob(f"{card.boot}.*"):
+                _remove(path)
+        _remove(self._home.run / f"{card.id}.card")
+
+    def sweep(self) -> None:
+        """Delete the files of bridges and clients that are gone."""
+        owners = {owner for card in self.all() for owner in (card.boot, card.launch)}
+        unusable = {problem.partition(":")[0] for problem in self.problems}
+        for path in [*self._home.run.glob("*"), *self._home.replies.glob("*")]:
+            with suppress(OSError):
+                if _is_stale(path, owners, unusable):
+                    path.unlink()
+
+
+def _is_stale(path: Path, owners: set[str | None], unusable: set[str]) -> bool:
+    """A card is `kind-pid.card`. Any other name is `boot.rest`, or `boot.pidxrandom.rest` for a client's."""
+    owner, _, rest = path.name.partition(".")
+    old = time.time() - path.lstat().st_mtime > _ORPHAN_SECONDS
+    if path.suffix == ".lease" or (path.suffix != ".card" and owner not in owners):
+        return old
+    pid = owner.rpartition("-")[2] if owner in unusable else rest.partition("x")[0]
+    return pid.isdigit() and not process_lives(int(pid))
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

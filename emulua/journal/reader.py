@@ -1,0 +1,181 @@
+"""Reads the journal, in time that depends on what is asked for and not on the journal's length."""
+
+import json
+import mmap
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from emulua.errors import EmuluaError
+from emulua.journal import FILE_NAME, FORMAT
+
+
+@dataclass
+class Entry:
+    """A call's line, with its result's line laid over it."""
+
+    seq: int
+    time: str
+    description: str
+    code: str
+    emulator: str
+    boot: str
+    timeout_ms: int
+    via: str
+    roomy: bool = False
+    unsafe: bool = False
+    rom: str | None = None
+    rom_hash: str | None = None
+    rom_path: str | None = None
+    frame: int | None = None
+    #: None while the call runs, and for ever if its client died.
+    outcome: str | None = None
+    text: str = ""
+    output: str = ""
+    notices: list[str] = field(default_factory=list)
+    digest: str | None = None
+    pictures: list[str] = field(default_factory=list)
+    ms: float | None = None
+    end_frame: int | None = None
+    stretch: int | None = None
+    checkpoint: dict[str, Any] | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.emulator.rpartition("-")[0]
+
+    def shown(self) -> str:
+        """Printed lines, then the values or the error."""
+        verdict = "" if self.outcome == "ok" else f"{(self.outcome or 'no result').replace('_', ' ')}: "
+        return "\n".join(part for part in (self.output, verdict + self.text) if part)
+
+
+_FIELDS = {entry_field.name for entry_field in fields(Entry)}
+Record = dict[str, Any]
+Buffer = mmap.mmap | bytes
+
+
+def _parse(line: bytes) -> Record | None:
+    """None for what a killed writer left."""
+    try:
+        record = json.loads(line)
+    except ValueError:
+        return None
+    if not isinstance(record, dict) or not isinstance(record.get("seq"), int):
+        return None
+    if record.get("v") != FORMAT:
+        raise EmuluaError(f"call #{record['seq']} was journalled by a later release; upgrade emulua")
+    return record
+
+
+def _entry(call: Record, result: Record | None) -> Entry:
+    return Entry(**{key: value for key, value in (call | (result or {})).items() if key in _FIELDS})
+
+
+def _forwards(data: Buffer, position: int) -> Iterator[tuple[Record, int]]:
+    """Each whole line from a line's start, with the position after it."""
+    while (end := data.find(b"\n", position)) >= 0:
+        record, position = _parse(data[position:end]), end + 1
+        if record:
+            yield record, position
+
+
+def _backwards(data: Buffer) -> Iterator[Record]:
+    end = len(data)
+    while end > 0:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        record, end = _parse(data[start:end]), start
+        if record:
+            yield record
+
+
+def _seek(data: Buffer, seq: int) -> int:
+    """The start of a line at or before that call's. Calls are written in the order of their numbers."""
+    low, high = 0, len(data)
+    while high - low > 4096:
+        middle = (low + high) // 2
+        start = data.find(b"\n", middle) + 1
+        calls = (record for record, _ in _forwards(data, start) if record["type"] == "call")
+        call = next(calls, None) if 0 < start < high else None
+        if call and call["seq"] <= seq:
+            low = start
+        else:
+            high = middle
+    return low
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._path = folder / FILE_NAME
+
+    @contextmanager
+    def _data(self) -> Iterator[Buffer]:
+        if not self.size():
+            yield b""
+            return
+        with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            yield data
+
+    def size(self) -> int:
+        return self._path.stat().st_size if self._path.exists() else 0
+
+    def last_seq(self) -> int:
+        with self._data() as data:
+            return next((record["seq"] for record in _backwards(data) if record["type"] == "call"), 0)
+
+    def newest_first(self) -> Iterator[Entry]:
+        results: dict[int, Record] = {}
+        with self._data() as data:
+            for record in _backwards(data):
+                if record["type"] == "call":
+                    yield _entry(record, results.pop(record["seq"], None))
+                else:
+                    results[record["seq"]] = record
+
+    def between(self, first: int, last: int) -> list[Entry]:
+        calls: dict[int, Record] = {}
+        results: dict[int, Record] = {}
+        with self._data() as data:
+            for record, position in _forwards(data, _seek(data, first)):
+                seq = record["seq"]
+                if first <= seq <= last:
+                    (calls if record["type"] == "call" else results)[seq] = record
+                elif seq > last and record["type"] == "call":
+                    for slow in calls.keys() - results.keys():
+                        at = data.find(b'\n{"seq":%d,"type":"result"' % slow, position - 1)
+                        if at >= 0 and (found := _parse(data[at + 1 : data.find(b"\n", at + 1)])):
+                            results[slow] = found
+                    break
+        return [_entry(call, results.get(seq)) for seq, call in calls.items()]
+
+    def finished_after(self, position: int) -> tuple[list[Entry], int]:
+        """The calls whose results were written past a position, and the position to go on from."""
+        finished = []
+        with self._data() as data:
+            position = min(position, len(data))
+            for record, end in _forwards(data, position):
+                position = end
+                if record["type"] == "result":
+                    finished += self.between(record["seq"], record["seq"])
+        return finished, position
+
+    def file(self, name: str) -> Path:
+        return self.folder / "files" / Path(name).name
+
+    def read_file(self, name: str) -> bytes:
+        try:
+            return self.file(name).read_bytes()
+        except FileNotFoundError as error:
+            raise EmuluaError(f"the journal's file {self.file(name)} has been deleted") from error
+
+    def fingerprint(self, name: str) -> str:
+        from emulua.pictures import fingerprint
+
+        return fingerprint(self.read_file(name))
+
+    def checkpoint(self, entry: Entry) -> bytes | None:
+        return zlib.decompress(self.read_file(entry.checkpoint["file"])) if entry.checkpoint else None

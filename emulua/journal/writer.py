@@ -1,0 +1,125 @@
+"""Appends to the journal, and so gives each call its number."""
+
+import hashlib
+import json
+import os
+import threading
+import zlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from emulua.errors import EmuluaError
+from emulua.journal import FILE_NAME, FORMAT
+from emulua.journal.reader import Journal
+from emulua.messages import Card, Request
+from emulua.result import Result
+
+_LOCK_SECONDS = 10
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+class Writer:
+    def __init__(self, folder: Path, via: str) -> None:
+        self._folder, self._via = folder, via
+        self._path = str(folder / FILE_NAME)
+        self._lock = FileLock(folder / "lock", mode=0o600, thread_local=False)
+        self._thread_lock = threading.Lock()
+        #: The file's size after this writer's last line. If it is the same, nobody else has written.
+        self._size = -1
+        self._last_seq = 0
+
+    def _append(self, kind: str, fields: dict[str, Any], seq: int | None = None) -> int:
+        """Write one line. A call has no `seq` yet, and gets the next."""
+        if not os.path.exists(self._path):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (
+            self._thread_lock,
+            self._lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.001),
+            open(self._path, "a+b", buffering=0, opener=_private) as file,
+        ):
+            size, start = file.seek(0, os.SEEK_END), b""
+            if size != self._size:
+                self._last_seq = max(self._last_seq, Journal(self._folder).last_seq())
+                if size:  # A writer that was killed, or met a full disk, may have left half a line.
+                    file.seek(size - 1)
+                    start = b"" if file.read(1) == b"\n" else b"\n"
+            number = self._last_seq + 1 if seq is None else seq
+            record = {"seq": number, "type": kind, "v": FORMAT} | {
+                k: v for k, v in fields.items() if v is not None
+            }
+            line = start + json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+            if file.write(line) != len(line):
+                raise OSError(0, "the disk is full")
+            self._size, self._last_seq = size + len(line), max(self._last_seq, number)
+            return number
+
+    def begin(self, request: Request, card: Card, frame: int | None) -> int:
+        fields = {
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "via": self._via,
+            "description": request.description,
+            "code": request.code,
+            "timeout_ms": request.timeout_ms,
+            "roomy": request.roomy or None,
+            "unsafe": request.unsafe or None,
+            "emulator": card.id,
+            "boot": card.boot,
+            "rom": card.rom,
+            "rom_hash": card.rom_hash,
+            "rom_path": card.rom_path,
+            "frame": frame,
+        }
+        try:
+            return self._append("call", fields)
+        except OSError as error:
+            cause = "another emulua has kept it locked" if isinstance(error, Timeout) else error.strerror
+            raise EmuluaError(f"the journal in {self._folder} cannot be written: {cause}") from error
+
+    def _store(self, data: bytes, suffix: str) -> str:
+        """Keep a picture or a checkpoint, once, under a name made from its content."""
+        name = hashlib.sha256(data).hexdigest()[:32] + suffix
+        path = self._folder / "files" / name
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+            try:
+                with open(partial, "wb", opener=_private) as file:
+                    file.write(data)
+                os.replace(partial, path)
+            finally:
+                partial.unlink(missing_ok=True)
+        return name
+
+    def finish(self, result: Result, boot: str, seconds: float) -> None:
+        """The call has run, so a failure here must not lose its result: it becomes a notice."""
+        reply = result.reply
+        try:
+            checkpoint = reply.checkpoint and {
+                "file": self._store(zlib.compress(reply.checkpoint.state, 1), ".checkpoint"),
+                "globals": reply.checkpoint.globals,
+                "callbacks": reply.checkpoint.callbacks,
+            }
+            fields = {
+                "outcome": reply.outcome,
+                "text": reply.text,
+                "output": reply.output or None,
+                "notices": reply.notices or None,
+                "digest": result.digest() if reply.cut else None,
+                "pictures": [self._store(png, ".png") for png in result.pictures] or None,
+                "ms": round(seconds * 1000, 1),
+                "boot": boot,
+                "rom_hash": reply.rom_hash,
+                "frame": reply.start_frame,
+                "end_frame": reply.frame,
+                "stretch": reply.stretch,
+                "checkpoint": checkpoint,
+            }
+            self._append("result", fields, reply.seq)
+        except OSError as error:
+            reply.notices.append(f"this result is not in the journal: {error.strerror or error}")

@@ -1,0 +1,136 @@
+/* A windowless mGBA: runs one Lua script on one ROM, and writes the script's console to stdout.
+ *
+ *   host SCRIPT ROM [SAVE]
+ *
+ * It writes no file: save memory starts as a copy of SAVE, and lives in memory. It runs at the console's
+ * speed, unless the script sets the global `emulua_flat_out`. */
+
+#include <mgba/flags.h> /* First, or the members of struct mCore shift. */
+
+#include <mgba-util/vfs.h>
+#include <mgba/core/core.h>
+#include <mgba/core/log.h>
+#include <mgba/core/scripting.h>
+#include <mgba/script/context.h>
+#if __has_include(<mgba/script/console.h>) /* 0.11 */
+#include <mgba/script/base.h>
+#include <mgba/script/console.h>
+#endif
+
+#include <signal.h>
+#include <time.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+#define SCREEN_SIDE 256
+#define FLAT_OUT "emulua_flat_out"
+#define MOST_LAG 0.05 /* Longer than this is a hold, and is not made up for. */
+
+static struct mScriptContext context;
+static uint32_t pixels[SCREEN_SIDE * SCREEN_SIDE];
+
+static void log_nothing(struct mLogger* logger, int category, enum mLogLevel level, const char* format, va_list args) {}
+
+static void log_line(struct mLogger* logger, int category, enum mLogLevel level, const char* format, va_list args) {
+	vprintf(format, args);
+	putchar('\n');
+	fflush(stdout);
+}
+
+#define EVENT(name) \
+	static void on_##name(void* unused) { TRIGGER(#name); }
+#if __has_include(<mgba/script/console.h>)
+#define TRIGGER(name) mScriptContextTriggerCallback(&context, name, NULL)
+#else
+#define TRIGGER(name) mScriptContextTriggerCallback(&context, name)
+#endif
+EVENT(frame) EVENT(crashed) EVENT(sleep) EVENT(stop) EVENT(keysRead) EVENT(savedataUpdated) EVENT(alarm)
+
+static int fail(const char* what, const char* detail) {
+	fprintf(stderr, "%s: %s\n", what, detail ? detail : "unknown cause");
+	return 1;
+}
+
+static double now(void) {
+	struct timespec time;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+static struct VFile* copy_of_save(const char* path) {
+	struct VFile* file = path ? VFileOpen(path, O_RDONLY) : NULL;
+	struct VFile* copy = VFileMemChunk(NULL, file ? file->size(file) : 0);
+	if (file) {
+		file->read(file, copy->map(copy, copy->size(copy), MAP_WRITE), copy->size(copy));
+		file->close(file);
+	}
+	return copy;
+}
+
+static bool flat_out(struct mScriptEngineContext* lua) {
+	struct mScriptValue* value = lua->getGlobal(lua, FLAT_OUT);
+	bool wanted = value && value->type == mSCRIPT_TYPE_MS_BOOL && value->value.u32;
+	if (value) {
+		mScriptValueDeref(value);
+	}
+	return wanted;
+}
+
+int main(int argc, char** argv) {
+	if (argc < 3) {
+		return fail("usage", "host SCRIPT ROM [SAVE]");
+	}
+#ifdef __linux__
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+	static struct mLogger silent = { .log = log_nothing }, console = { .log = log_line };
+	mLogSetDefaultLogger(&silent);
+
+	struct mCore* core = mCoreFind(argv[2]);
+	if (!core || !core->init(core)) {
+		return fail("mGBA does not recognise this ROM", argv[2]);
+	}
+	mCoreInitConfig(core, NULL);
+	core->setVideoBuffer(core, (void*) pixels, SCREEN_SIDE);
+	if (!mCoreLoadFile(core, argv[2])) {
+		return fail("mGBA cannot load this ROM", argv[2]);
+	}
+	mCoreConfigSetDefaultIntValue(&core->config, "sgb.borders", 0);
+	core->loadConfig(core, &core->config);
+	core->loadSave(core, copy_of_save(argc > 3 ? argv[3] : NULL));
+	core->reset(core);
+
+	mScriptContextInit(&context);
+	mScriptContextAttachStdlib(&context);
+	mScriptContextAttachSocket(&context);
+	mScriptContextRegisterEngines(&context);
+	mScriptContextAttachLogger(&context, &console);
+	mScriptContextAttachCore(&context, core);
+	struct mCoreCallbacks callbacks = {
+		.videoFrameEnded = on_frame, .coreCrashed = on_crashed, .sleep = on_sleep, .shutdown = on_stop,
+		.keysRead = on_keysRead, .savedataUpdated = on_savedataUpdated, .alarm = on_alarm,
+	};
+	core->addCoreCallbacks(core, &callbacks);
+
+	struct mScriptEngineContext* lua = HashTableLookup(&context.engines, "lua");
+	struct VFile* script = VFileOpen(argv[1], O_RDONLY);
+	if (!lua || !script) {
+		return fail(lua ? "cannot open the script" : "this libmgba was built without Lua", argv[1]);
+	}
+	lua->setGlobal(lua, FLAT_OUT, &mSCRIPT_MAKE_BOOL(false));
+	if (!lua->load(lua, argv[1], script) || !lua->run(lua)) {
+		return fail("the script failed", lua->getError(lua));
+	}
+
+	for (double due = now();;) {
+		core->runFrame(core);
+		due += (double) core->frameCycles(core) / core->frequency(core);
+		double early = due - now();
+		if (flat_out(lua) || early < -MOST_LAG) {
+			due -= early;
+		} else if (early > 0) {
+			nanosleep(&(struct timespec) { .tv_nsec = early * 1e9 }, NULL);
+		}
+	}
+}

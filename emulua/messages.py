@@ -1,0 +1,129 @@
+"""What travels in frames. Everything that comes from a bridge is validated here."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from emulua.errors import ProtocolError
+
+Outcome = Literal["ok", "did_not_run", "failed", "stopped", "unknown"]
+
+#: How the launch token of a throw-away emulator begins.
+PRIVATE = "private"
+
+
+@dataclass
+class Request:
+    code: str
+    description: str
+    timeout_ms: int = 10_000
+    #: How large the returned values may be, encoded, to be sent beside their text.
+    values_bytes: int = 1024 * 1024
+    #: The caps on a reply's text and pictures are meant for models; a person or a program gets wider ones.
+    roomy: bool = False
+    #: The journal's number; 0 for a quiet request.
+    seq: int = 0
+    #: Run among fresh globals, with `mcp` and `service` only, so that no snippet can have changed them.
+    pristine: bool = False
+    #: Leave notices for the next reply.
+    aside: bool = False
+    #: Not a user's call: it is aside, and is not journalled or logged.
+    quiet: bool = False
+    #: Load saved states even if they were made with another ROM.
+    any_rom: bool = False
+    unsafe: bool = False
+    #: What the code gets as `...`.
+    data: bytes | None = None
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Card(Message):
+    """What a bridge says about itself, in a file."""
+
+    id: str = Field(pattern=r"^[\w-]+$")
+    boot: str = Field(pattern=r"^[0-9a-f]+$")
+    kind: str
+    name: str
+    version: str
+    pid: int = Field(ge=0, lt=2**31)
+    port: int | None = Field(default=None, gt=0, lt=65536)
+    windowless: bool = False
+    launch: str | None = Field(default=None, pattern=r"^\w+$")
+    system: str | None = None
+    rom: str | None = None
+    rom_hash: str | None = None
+    rom_path: str | None = None
+    held: bool = False
+    asleep: Literal["paused", "no game"] | None = None
+
+    @property
+    def private(self) -> bool:
+        """A throw-away emulator, which only a client that knows its id may use."""
+        return (self.launch or "").startswith(PRIVATE)
+
+    def describe(self) -> str:
+        state = self.asleep or ("held" if self.held else "running")
+        game = f"{self.rom} ({self.system}), {state}" if self.rom and state != "no game" else "no game"
+        origin = ", no window" * self.windowless + ", launched by emulua" * bool(self.launch)
+        return f"{self.id}: {self.name} {self.version}, {game}{origin}"
+
+
+class Checkpoint(Message):
+    state: bytes
+    #: What existed when it was taken, and a replay will lack.
+    globals: list[str]
+    callbacks: int
+
+
+class Reply(Message):
+    seq: int
+    outcome: Outcome
+    text: str
+    output: str = ""
+    notices: list[str] = []
+    pictures: list[bytes] = []
+    values: bytes | None = None
+    values_problem: str | None = None
+    cut: bool = False
+    start_frame: int | None = None
+    frame: int | None = None
+    held: bool = False
+    #: The hold lasts only while this client does.
+    holding: bool = False
+    callbacks: int = 0
+    errors: int = 0
+    rom_hash: str | None = None
+    #: The call that has the checkpoint from which this one can be replayed exactly.
+    stretch: int | None = None
+    checkpoint: Checkpoint | None = None
+
+
+class Listing(Message):
+    cpu: Literal["6502", "65816", "sm83", "arm", "thumb"]
+    code: bytes
+    address: int
+    count: int
+    wide_a: bool = False
+    wide_index: bool = False
+
+
+class Question(Message):
+    """A running snippet wants code disassembled."""
+
+    listings: list[Listing]
+
+
+M = TypeVar("M", bound=Message)
+
+
+def validate(model: type[M], message: dict[str, Any]) -> M:
+    try:
+        return model.model_validate(message)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise ProtocolError(f"the bridge sent a bad {model.__name__}: {field}: {first['msg']}") from error

@@ -1,0 +1,50 @@
+"""Screenshots: into one format, up to a size that a model can read, and compared."""
+
+import hashlib
+from io import BytesIO
+
+from PIL import Image
+
+from emulua.errors import EmuluaError
+
+# Eight-pixel letters read well from twice their size; clients fail on pictures over 2,000 pixels.
+_READABLE_WIDTH, _LONGEST_SIDE = 480, 2000
+_MOST_PIXELS = 4096 * 4096
+
+
+def _open(data: bytes) -> Image.Image:
+    try:
+        picture = Image.open(BytesIO(data), formats=["PNG", "BMP"])
+        if picture.width * picture.height > _MOST_PIXELS:
+            raise EmuluaError(f"a picture of {picture.width}x{picture.height} pixels is too large")
+        return picture.convert("RGB")
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise EmuluaError("a picture is damaged") from error
+
+
+def _png(picture: Image.Image) -> bytes:
+    file = BytesIO()
+    picture.save(file, "PNG", compress_level=3)
+    return file.getvalue()
+
+
+def as_png(data: bytes) -> bytes:
+    """The same pixels give the same bytes, whichever emulator took them."""
+    return _png(_open(data))
+
+
+def readable(png: bytes) -> bytes:
+    picture = _open(png)
+    colours = picture.getcolors(256)
+    if colours:  # With a palette, a large picture is encoded several times as fast.
+        picture = picture.quantize(len(colours), dither=Image.Dither.NONE)
+    scale = min(-(-_READABLE_WIDTH // picture.width), 4)
+    picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return _png(picture)
+
+
+def fingerprint(png: bytes) -> str:
+    """Depends on the pixels alone, and not on how a library compresses them."""
+    picture = _open(png)
+    return hashlib.sha256(b"%dx%d" % picture.size + picture.tobytes()).hexdigest()[:32]

@@ -1,0 +1,22 @@
+"""Carries frames between a client and one bridge, over a socket or over files."""
+
+from typing import Any, Literal, Protocol
+
+Transport = Literal["file", "socket"]
+
+
+class Link(Protocol):
+    """Nothing here blocks for longer than it is told to, however deaf the bridge is."""
+
+    name: Transport
+
+    def post(self, frame: bytes) -> None:
+        """Queue a frame; `receive` sends what could not go at once."""
+
+    def receive(self, tag: str, turn: int, timeout: float) -> dict[str, Any] | None:
+        """That message, if it comes in time. Raises ConnectionError if it never can."""
+
+    def forget(self, tag: str) -> None:
+        """Nobody waits for this request any more."""
+
+    def close(self) -> None: ...
