@@ -1,0 +1,114 @@
+"""The commands that set emulators up, and list, start and stop them."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from emulua.cli import options, show
+from emulua.paths import Home
+from emulua.source import printable
+
+_PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _home() -> Home:
+    home = Home()
+    home.prepare()
+    return home
+
+
+@click.command()
+@click.option("--mesen", type=_PROGRAM, help="Remember Mesen's program, for launching.")
+@click.option("--bizhawk", type=_PROGRAM, help="Remember EmuHawk.exe or EmuHawkMono.sh, for launching.")
+def setup(**named: Path | None) -> None:
+    """Install the bridge scripts, and print the steps for each emulator and MCP client."""
+    from emulua import install
+    from emulua.cli import guidance
+    from emulua.launcher import programs
+
+    home = _home()
+    install.bridges(home)
+    home.journal().mkdir(
+        mode=0o700, parents=True, exist_ok=True
+    )  # Made here, no MSIX client can redirect it.
+    for kind, program in named.items():
+        if program:
+            programs.remember(home, kind, program)
+    click.echo(guidance.steps(home))
+
+
+@click.command()
+def doctor() -> None:
+    """Say what is wrong, and how to mend it."""
+    from emulua.cli import guidance
+
+    healthy = True
+    for verdict, text in guidance.examine():
+        colour = {"ok": "green", "note": "yellow", "problem": "red"}[verdict]
+        click.echo(f"{click.style(verdict.ljust(7), fg=colour)} {printable(text)}")
+        healthy &= verdict != "problem"
+    sys.exit(0 if healthy else 1)
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+def list_emulators(as_json: bool) -> None:
+    """List the connected emulators."""
+    from emulua.cards import Cards
+
+    cards = Cards(_home())
+    found = cards.public()
+    for card in found:
+        click.echo(json.dumps(card.model_dump()) if as_json else printable(card.describe()))
+    for problem in cards.problems or ([] if found else ["no emulator is connected"]):
+        show.note(problem)
+
+
+@click.command("launch")
+@click.argument("rom", type=click.Path(path_type=Path))
+@click.option("--emulator", metavar="KIND", help="mesen, bizhawk, or mgba (embedded; for Game Boy and GBA).")
+def launch_emulator(rom: Path, emulator: str | None) -> None:
+    """Start an emulator on a ROM or a zip, with the bridge loaded. It runs until `emulua stop`."""
+    from emulua import launcher
+
+    click.echo(printable(launcher.start(Home(), rom, emulator, detached=True).card.describe()))
+
+
+@click.command()
+@click.argument("which", required=False, metavar="[ID|KIND]")
+@options.emulator
+def stop(which: str | None, emulator: str | None) -> None:
+    """End an emulator that emulua launched."""
+    from emulua import launcher
+
+    click.echo(f"stopped {launcher.stop(_home(), which or emulator).id}")
+
+
+@click.command()
+@options.emulator
+def release(emulator: str | None) -> None:
+    """End a hold, whoever began it."""
+    from emulua.client import Client
+
+    with Client("cli") as client:
+        result = client.release(emulator)
+    show.result(result)
+    sys.exit(0 if result.ok else 1)
+
+
+@click.command()
+@click.argument("label", required=False)
+@options.emulator
+def clear(label: str | None, emulator: str | None) -> None:
+    """Remove the callbacks with a label, or all."""
+    from emulua.client import Client
+
+    with Client("cli") as client:
+        result = client.clear(label, emulator)
+    show.result(result)
+    sys.exit(0 if result.ok else 1)
+
+
+COMMANDS = [setup, doctor, list_emulators, launch_emulator, stop, release, clear]

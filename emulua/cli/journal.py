@@ -1,0 +1,189 @@
+"""The commands that read the journal."""
+
+import json
+import re
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from emulua.cli import options, show
+from emulua.errors import EmuluaError, SnippetError
+from emulua.paths import Home
+from emulua.source import printable
+
+if TYPE_CHECKING:
+    from emulua.api import Emulator
+    from emulua.journal.plan import Step
+    from emulua.journal.reader import Entry, Journal
+
+_FOLLOW_SECONDS = 0.2
+
+
+def _span(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"#?(\d+)(?:(?:-|\.\.)#?(\d+))?", text.strip())
+    if not match or int(match[2] or match[1]) < int(match[1]):
+        raise click.BadParameter("give a call's number, like 42, or a rising range, like 42-50")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _journal() -> "Journal":
+    from emulua.journal.reader import Journal
+
+    return Journal(Home().journal())
+
+
+@click.command()
+@click.argument("calls", required=False, callback=_span, metavar="[N|N-M]")
+@click.option("-n", "--last", type=click.IntRange(0), default=20, help="How many calls to list.")
+@click.option("--grep", metavar="TEXT", help="Only calls with this in their description, code or result.")
+@click.option("--errors", is_flag=True, help="Only calls that did not succeed.")
+@click.option("--emulator", metavar="ID|KIND", help="Only calls to this emulator.")
+@click.option("-f", "--follow", is_flag=True, help="Go on listing calls as they end.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+def log(
+    calls: tuple[int, int] | None,
+    last: int,
+    grep: str | None,
+    errors: bool,
+    emulator: str | None,
+    follow: bool,
+    as_json: bool,
+) -> None:
+    """List the latest calls or a range, or show call N with its code and result."""
+    journal = _journal()
+    single = calls is not None and calls[0] == calls[1]
+
+    def wanted(entry: "Entry") -> bool:
+        return (
+            not (errors and entry.outcome == "ok")
+            and emulator in (None, entry.emulator, entry.kind)
+            and (
+                not grep
+                or grep.casefold() in f"{entry.description}\n{entry.code}\n{entry.shown()}".casefold()
+            )
+        )
+
+    def display(entries: list["Entry"], header: bool) -> None:
+        if as_json:
+            for entry in entries:
+                click.echo(json.dumps(asdict(entry)))
+        elif entries:
+            from emulua.cli import views
+
+            views.detail(journal, entries[0]) if single else views.table(entries, header)
+
+    position = journal.size()
+    if calls:
+        entries = list(filter(wanted, journal.between(*calls)))
+    else:
+        entries = list(islice(filter(wanted, journal.newest_first()), last))[::-1]
+    if not entries and single:
+        raise EmuluaError(f"the journal has no such call; its last is #{journal.last_seq()}")
+    if not entries and not follow:
+        show.note("no calls")
+    display(entries, header=True)
+    while follow:
+        time.sleep(_FOLLOW_SECONDS)
+        entries, position = journal.finished_after(position)
+        display(list(filter(wanted, entries)), header=False)
+
+
+@click.command()
+@click.argument("calls", callback=_span, metavar="N|N-M")
+@click.option("--check", is_flag=True, help="Compare with what was recorded; exit with 1 at a difference.")
+@click.option("--any-rom", is_flag=True, help="Allow a ROM other than the recorded one.")
+@click.option("--edit", is_flag=True, help="Open the call in your editor first.")
+@options.target
+def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **target: Any) -> None:
+    """Run journalled calls again.
+
+    On a connected emulator, they run on the game as it is now. With --rom or --check, calls that were made
+    during a hold start from the checkpoint of that hold, and repeat exactly. After --check, a connected
+    emulator's game is put back where it was.
+    """
+    from emulua.journal import plan
+    from emulua.journal.replay import game_put_back, require_same_rom
+
+    journal = _journal()
+    entries, caveats = plan.select(journal, *calls)
+    if edit and len(entries) > 1:
+        raise click.UsageError("--edit takes one call; `emulua export` makes a script of several")
+    if edit:
+        code = click.edit(entries[0].code, extension=".lua", require_save=False)
+        entries = [replace(entries[0], code=code or "")]
+    exact = check or target["rom"]
+    steps: list[Step] = [*caveats, *(plan.exactly(journal, entries) if exact else map(plan.Run, entries))]
+    with ExitStack() as stack:
+        emulator = stack.enter_context(options.open_target("replay", **target))
+        if not any_rom:
+            require_same_rom(entries[0], emulator.client.choose(emulator.id))
+        if not target["rom"] and any(isinstance(step, plan.Restore) for step in steps):
+            stack.enter_context(game_put_back(emulator))
+        problem = _follow(steps, journal, emulator, check, any_rom)
+    if problem:
+        click.secho(printable(problem), err=True, fg="red")
+        sys.exit(1)
+    if check:
+        click.echo(f"{len(entries)} call(s) gave what was recorded")
+
+
+def _follow(
+    steps: list["Step"], journal: "Journal", emulator: "Emulator", check: bool, any_rom: bool
+) -> str | None:
+    """Carry out a plan, as far as its first problem."""
+    from emulua.journal import plan
+    from emulua.journal.replay import difference, run_again
+
+    several = sum(isinstance(step, plan.Run) for step in steps) > 1
+    quiet = not (check and several and sys.stderr.isatty())
+    with click.progressbar(steps, label="checking", file=sys.stderr, hidden=quiet, show_pos=True) as progress:
+        for step in progress:
+            if isinstance(step, plan.Caveat):
+                show.note(f"note: {step.text}")
+            elif isinstance(step, plan.Restore):
+                try:
+                    emulator.restore(step.checkpoint)
+                except SnippetError as error:
+                    show.note(f"note: this replay is not exact: {error.result.text.splitlines()[0]}")
+            else:
+                entry = step.entry
+                if several and not check:
+                    show.note(f"#{entry.seq} {entry.description}" + " (leading up)" * step.leading_up)
+                result = run_again(emulator, entry, any_rom)
+                if check and not step.leading_up and (found := difference(journal, entry, result)):
+                    return f"#{entry.seq} ({entry.description}) differs in {found}"
+                if not check and not step.leading_up:
+                    show.result(result)
+                    if not result.ok and (entry.outcome == "ok" or not several):
+                        return f"#{entry.seq} did not succeed"
+    return None
+
+
+@click.command()
+@click.argument("calls", callback=_span, metavar="N|N-M")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def export(calls: tuple[int, int], file: Path, force: bool) -> None:
+    """Write calls as a script for `emulua run` (.lua), a pytest test (.py) or a write-up (.md)."""
+    from emulua.journal import plan
+    from emulua.journal.export import write
+
+    if file.exists() and not force:
+        raise EmuluaError(f"{file} exists; add --force to replace it")
+    journal = _journal()
+    entries, caveats = plan.select(journal, *calls)
+    for caveat in caveats:
+        show.note(f"note: {caveat.text}")
+    write(journal, entries, file)
+    click.echo(file)
+
+
+COMMANDS = [log, replay, export]
