@@ -22,6 +22,8 @@ local adapter = {
   name = "BizHawk",
   version = client.getversion(),
   frame_event = "onframeend",
+  states_need = "frame",
+  hooks_match_start = true,
   sockets = import("channels.luasocket") or nil,
   quit = function() client.exit() end,
   hints = {
@@ -102,10 +104,14 @@ local DOMAINS = {
   GB = { wram = "WRAM", hram = "HRAM", sram = "CartRAM|Cart RAM A", rom = "ROM", vram = "VRAM", oam = "OAM" },
   GBA = { ewram = "EWRAM", iwram = "IWRAM", sram = "SRAM", rom = "ROM", vram = "VRAM", oam = "OAM", palette = "PALRAM" },
 }
+local BATTERY = { sram = true, saveram = true, batteryram = true, flashram = true, bram = true }
 local BETTER_CORES = { NES = "NesHawk", SNES = "BSNES", GB = "Gambatte", GBA = "mGBA" }
 local BUS, NO_HOOK = "System Bus", "00000000-0000-0000-0000-000000000000"
 
-local system, reboots, between_frames = "", 0, true
+local system, reboots = "", 0
+---The instruction that the hook in progress is for; the PC register may already be past it.
+---@type integer?
+local hooked_pc
 
 ---@param what string
 ---@return string
@@ -137,8 +143,7 @@ function adapter.game()
   for _, name in pairs(memory.getmemorydomainlist()) do
     local lower = name:lower():gsub(" ", "")
     domains[name] = { handle = name, size = memory.getmemorydomainsize(name), is_rom = name:find("ROM$") ~= nil,
-      battery = lower:find("^cartram") or lower:find("^s?a?v?e?ram$") and lower ~= "ram" or lower:find("^battery")
-        or lower:find("eeprom") or lower == "flashram" or lower == "bram" }
+      battery = BATTERY[lower] or lower:find("^cartram") or lower:find("eeprom") }
   end
   for name, candidates in pairs(DOMAINS[system] or {}) do
     for domain in candidates:gmatch("[^|]+") do regions[name] = regions[name] or domains[domain] end
@@ -174,10 +179,11 @@ end
 local REGISTER_NAMES = { s = "sp", r13 = "sp", r14 = "lr" }
 local FLAG_BITS = { c = 0, z = 1, i = 2, d = 3, b = 4, t = 5, v = 6, n = 7 }
 
----@return integer address of the instruction that is running, or about to
-local function arm_pc()
-  local width = emu.getregister("CPSR") & 0x20 ~= 0 and 2 or 4
-  return emu.getregister("R15") - width * (between_frames and 1 or 2) & 0xFFFFFFFF
+---@param ahead integer how many instructions R15 is ahead: 1 between two, and 2 during one
+---@return integer
+local function arm_pc(ahead)
+  local thumb = emu.getregister("CPSR") & 0x20 ~= 0
+  return emu.getregister("R15") - (thumb and 2 or 4) * ahead & 0xFFFFFFFF
 end
 
 function adapter.registers()
@@ -190,7 +196,8 @@ function adapter.registers()
   end
   if system == "NES" then registers.p = registers.p or flags end
   if system == "SNES" then registers.db, registers.b, registers.h, registers.v = registers.b, nil, nil, nil end
-  if system == "GBA" then registers.pc, registers.r15 = arm_pc(), nil end
+  if system == "GBA" then registers.pc, registers.r15 = arm_pc(1), nil end
+  registers.pc = hooked_pc or registers.pc
   return registers
 end
 
@@ -269,17 +276,26 @@ function adapter.reset()
 end
 
 function adapter.watch(kind, address, length, fn)
+  local arm = system == "GBA"
   local function on_access(used)
-    between_frames = false
-    local ok, halt = pcall(fn, used, kind ~= "exec" and system == "GBA" and arm_pc() or nil)
+    hooked_pc = kind == "exec" and (arm and arm_pc(1) or used) or nil
+    local ok, halt = true, false
+    if kind ~= "exec" or hooked_pc == (address or used) then
+      ok, halt = pcall(fn, hooked_pc or used, arm and arm_pc(2) or nil)
+    end
     if ok and halt and kind == "exec" then bridge.halt() elseif not ok then bridge.fail(halt) end
+    hooked_pc = nil
   end
   if not address then return install(function() return event.on_bus_exec_any(on_access) end) end
+  -- The GBA core's exec hook comes after an instruction, so it goes on the one before, in either width.
+  local hooked = kind == "exec" and (arm and { address - 2, address - 4 } or { address }) or {}
+  for byte = address, kind ~= "exec" and address + length - 1 or -1 do
+    local mirrors = systems[system].mirrors(byte)
+    table.move(mirrors, 1, #mirrors, #hooked + 1, hooked)
+  end
   local undo = {}
-  for byte = address, address + length - 1 do
-    for _, mirror in ipairs(kind == "exec" and { byte } or systems[system].mirrors(byte)) do
-      undo[#undo + 1] = install(function() return event["on_bus_" .. kind](on_access, mirror) end)
-    end
+  for index, at in ipairs(hooked) do
+    undo[index] = install(function() return event["on_bus_" .. kind](on_access, at) end)
   end
   return function()
     for _, one in ipairs(undo) do one() end
@@ -453,7 +469,6 @@ while bridge.running do
     paused, user_paused = not paused, not paused
     bridge.overrule(paused)
   end
-  between_frames = true
   local wish = bridge.serve(PATIENCE, user_paused)
   if not bridge.running then break end
   if client.ispaused() ~= paused then user_paused = not paused end -- A snippet did that.

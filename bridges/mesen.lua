@@ -9,7 +9,7 @@ end
 -- Mesen puts the script's folder last on `package.path`, unless it has an apostrophe. On Windows,
 -- `io` cannot open an accented path as Mesen spells it, but can as the environment does.
 local import
-for _, folder in ipairs({ package.path:match("([^;]*)%?%.lua$") .. "/",
+for _, folder in ipairs({ (package.path:match("([^;]*)%?%.lua$") or ".") .. "/",
   debug.getinfo(1, "S").source:match("^@(.*[/\\])") or "",
   (os.getenv("EMULUA_HOME") or (os.getenv("USERPROFILE") or os.getenv("HOME") or "") .. "/.emulua") .. "/bridges/" }) do
   local boot = not import and loadfile(folder .. "emulua/boot.lua")
@@ -33,7 +33,8 @@ local adapter = {
   name = "Mesen",
   version = emu.getCpuState and "2.2" or "2.1",
   frame_event = "endFrame",
-  states_need_instruction = true,
+  states_need = "instruction",
+  hooks_match_start = true,
   sockets = import("channels.luasocket") or nil,
   log = function(line) emu.log(line) end,
   hints = {
@@ -177,17 +178,26 @@ end
 
 ---@type table<integer, table<string, boolean>>
 local pressed = {}
+local at_frame_end = false
 
 -- The port goes third, whatever the reference says. Buttons left out stay the user's.
 function adapter.set_buttons(port, down)
   local now = {}
   for name in pairs(pressed[port] or {}) do now[name] = false end
   for name in pairs(down) do now[name] = true end
-  emu.setInput(now, 0, port - 1) -- This frame's poll may already be over.
   pressed[port] = next(down) and down or nil
+  if at_frame_end then return end
+  -- This frame's poll may be over, and the GBA has then copied the pad to its register.
+  emu.setInput(now, 0, port - 1)
+  if console_type ~= "Gba" then return end
+  local pad, released = emu.getInput(0), 0
+  for bit, name in ipairs({ "a", "b", "select", "start", "right", "left", "up", "down", "r", "l" }) do
+    released = released | (pad[name] and 0 or 1 << bit - 1)
+  end
+  emu.setState({ ["controlManager.activeKeys"] = released })
 end
 
-local at_frame_end, seen_bright = false, false
+local seen_bright = false
 
 -- At the end of a frame, `takeScreenshot` still has the frame before, so the pixels are read instead.
 -- When the handhelds' frame blending is on, those come blended with black.
@@ -209,7 +219,19 @@ function adapter.screenshot()
   end)
 end
 
-adapter.save_state, adapter.load_state, adapter.reset = emu.createSavestate, emu.loadSavestate, emu.reset
+-- Mesen's leave to use states ends early if a second CPU runs meanwhile, as the SNES's does during a save.
+---@param fn function
+---@return function
+local function if_allowed(fn)
+  return function(...)
+    local ok, result = pcall(fn, ...)
+    if ok then return result end
+    if not tostring(result):find("exec memory operation") then error(result, 0) end
+  end
+end
+
+adapter.save_state, adapter.load_state = if_allowed(emu.createSavestate), if_allowed(emu.loadSavestate)
+adapter.reset = emu.reset
 
 -- Memory hooks ----------------------------------------------------------------------------------------
 -- Mesen's list of hooks must not change while it is being walked, so a change to the kind that is

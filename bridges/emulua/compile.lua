@@ -19,6 +19,6 @@ return function(code, seq, env)
   if not chunk then chunk, problem = try(code) end
   if chunk then return chunk end
   local backwards = code:reverse()
-  local cut = #code + 1 - (backwards:find("[\n;]", backwards:find("%S")) or #code + 1)
+  local cut = #code + 1 - (backwards:find("[\n;]", (backwards:find("%S"))) or #code + 1)
   return (try(code:sub(1, cut) .. " return " .. code:sub(cut + 1))), problem
 end

@@ -86,9 +86,7 @@ end
 -- A CPU that waits for an interrupt wakes within a frame or two; one that sleeps longer has hung.
 local LONGEST_SLEEP = 10
 
----Go on to the next instruction, unless the game already stands at one.
-function control.to_instruction()
-  if control.at_instruction then return end
+function control.next_instruction()
   if not control.run_to(nil, function() return true end, LONGEST_SLEEP, nil, "instruction") then
     error(("the CPU ran no instruction in %d frames"):format(LONGEST_SLEEP), 0)
   end

@@ -29,7 +29,8 @@
 ---@field windowless? boolean
 ---@field invoke? fun(fn: function, ...): boolean, ... a `pcall` for API access
 ---@field main_thread_only? boolean the API fails inside coroutines
----@field states_need_instruction? boolean states work only in `bridge.halt()`
+---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
+---@field hooks_match_start? boolean a wide access fires only the watchers of its first byte
 ---@field sockets? Sockets
 ---@field log fun(line: string, is_error?: boolean)
 ---@field expose fun(globals: table) adds the native API, as snippets see it
@@ -41,8 +42,8 @@
 ---@field buttons fun(port: integer): string[]
 ---@field set_buttons fun(port: integer, down: table<string, true>)
 ---@field screenshot fun(): string a PNG or BMP file
----@field save_state fun(): string
----@field load_state fun(data: string): boolean
+---@field save_state fun(): string? nil asks to be called again at the next instruction
+---@field load_state fun(data: string): boolean? likewise
 ---@field reset fun()
 ---@field watch fun(kind: string, address: integer?, length: integer?, fn: Watcher): function gives its undoing
 ---@field rom_offset? fun(address: integer): integer?

@@ -23,7 +23,7 @@ local MODULES = {
 -- What those modules import that the core does not.
 local SUPPORT = [[lib/address.lua lib/check.lua lib/checkpoint.lua lib/machine.lua lib/types.lua
   analysis/code.lua formats/ips.lua formats/lines.lua formats/symbols.lua formats/tbl.lua
-  hints.lua service.lua systems.lua help/mcp.md]]
+  cpu/arm.lua hints.lua service.lua systems.lua help/mcp.md]]
 
 local library = {}
 

@@ -21,5 +21,5 @@ return {
   string_bytes = 128 * MiB,
   read_bytes = 64 * MiB, -- twice the largest GBA cartridge
   idle_hold_seconds = 120,
-  lease_seconds = 3,
+  lease_seconds = 4,
 }

@@ -129,19 +129,19 @@ function presence.still_wanted(tag, stage)
   return content == "1"
 end
 
----@type table<string, {beat?: string, heard: integer}>
+---@type table<string, {beat?: string, second?: integer, silent: number}>
 local leases = {}
 
 ---@param client string
 ---@param keep? string another client whose lease still matters
 function presence.heard_from(client, keep)
   leases = { [keep or client] = leases[keep] }
-  leases[client] = { heard = os.time() }
+  leases[client] = { silent = 0 }
 end
 
 ---@param client string
 function presence.hung_up(client)
-  if leases[client] then leases[client].heard = 0 end
+  if leases[client] then leases[client].silent = math.huge end
 end
 
 ---A client that waits for a reply, or holds the game, keeps changing its lease file.
@@ -155,8 +155,10 @@ function presence.client_state(client)
     return "left"
   end
   if not lease then return "dead" end
-  if beat ~= lease.beat and lease.heard > 0 then lease.beat, lease.heard = beat, os.time() end
-  return os.time() - lease.heard > limits.lease_seconds and "dead" or "alive"
+  -- Only seconds that the bridge has seen count, so that a sleeping laptop or a changed clock ends nothing.
+  if beat ~= lease.beat and lease.silent < math.huge then lease.beat, lease.silent = beat, 0 end
+  if os.time() ~= lease.second then lease.second, lease.silent = os.time(), lease.silent + 1 end
+  return lease.silent > limits.lease_seconds and "dead" or "alive"
 end
 
 return presence

@@ -71,6 +71,17 @@ function code.bytes_at(pc)
   return address.read(bus, pc, math.min(code.LONGEST, bus.size - pc))
 end
 
+---How many bytes an ARM instruction that is running moves at a time.
+---@param pc integer
+---@return integer
+function code.access_width(pc)
+  local cpsr = host.adapter.registers().cpsr
+  local thumb = cpsr & 0x20 ~= 0
+  local accessor = import("cpu.arm").accessor(string.unpack(thumb and "<I2" or "<I4", code.bytes_at(pc)), thumb)
+  local length = accessor and select(2, accessor(function(name) return name == "cpsr" and cpsr or 0 end, pc))
+  return math.min(length or 4, 4)
+end
+
 ---What the disassembler needs to know, by the CPU's present mode.
 ---@param pc integer
 ---@param bytes string

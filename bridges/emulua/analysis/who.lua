@@ -21,6 +21,7 @@ local function watch(kind, place, action, type_name)
   host.require("watch")
   local game, number = host.game(), types.get(type_name)
   local target = address.system().canonical(address.bus(place))
+  local first = game.system == "GBA" and host.adapter.hooks_match_start and target & ~3 or target
   if type(action) ~= "function" then
     local frames = check.integer(action or DEFAULT_FRAMES, "the action, if not a function,", 1)
     action = function() control.wait(frames) end
@@ -49,9 +50,12 @@ local function watch(kind, place, action, type_name)
   end
 
   ---@type Watcher
-  local function on_access(_, pc, done)
+  local function on_access(used, pc, done)
+    used = address.system().canonical(used)
+    if used < target and first < target and used + code.access_width(pc or running or used) <= target then return end
     if pc and open then close() end
     if pc and not done then known = value() end
+    done = done or pc and kind == "read"
     pc = pc or running
     if open or not pc then return end -- One instruction may touch the place twice.
     local bytes = code.bytes_at(pc)
@@ -68,7 +72,7 @@ local function watch(kind, place, action, type_name)
 
   do
     local _ <close> = not game.lacks.step and control.watch("exec", nil, nil, on_instruction)
-    local _ <close> = control.watch(kind, target, number.size, on_access)
+    local _ <close> = control.watch(kind, first, target + number.size - first, on_access)
     action()
   end
   if open then close() end

@@ -40,15 +40,24 @@ end
 function machine.to_instruction()
   if control.at_instruction then return end
   picture, picture_frame = machine.picture(), control.frames
-  control.to_instruction()
+  control.next_instruction()
+end
+
+---@param fn fun(): any gives nil if the emulator will do it only at a later instruction
+---@return any
+local function when_allowed(fn)
+  local result = tasks.on_host(fn)
+  if result ~= nil then return result end
+  control.next_instruction()
+  return tasks.on_host(fn) or error(("%s would not save or load a state here"):format(host.adapter.name), 0)
 end
 
 ---@return State
 function machine.save()
-  if host.adapter.states_need_instruction then machine.to_instruction() end
+  if host.adapter.states_need == "instruction" then machine.to_instruction() end
   local game = host.game()
   return { format = FORMAT, emulator = machine.emulator(), rom = game.rom, rom_hash = game.rom_hash,
-    data = tasks.on_host(host.adapter.save_state), picture = machine.picture() }
+    data = when_allowed(host.adapter.save_state), picture = machine.picture() }
 end
 
 -- The Game Boy cartridge types, from the header, that have RAM but no battery.
@@ -61,6 +70,24 @@ local function has_battery(game)
   return not (rom and GB_UNSAVED_RAM:find(address.read(rom, GB_TYPE, 1), 1, true))
 end
 
+---The emulator would write a state's older battery RAM over the user's save file.
+---@param data string
+---@return boolean? loaded
+local function load_but_keep_battery(data)
+  local game, batteries = host.game(), {}
+  for _, region in pairs(has_battery(game) and game.regions or {}) do
+    if region.battery then batteries[region] = address.read(region, 0, region.size) end
+  end
+  local loaded = host.adapter.load_state(data)
+  for region, content in pairs(batteries) do
+    if address.read(region, 0, region.size) ~= content then
+      address.write(region, 0, content)
+      output.notice("battery RAM was kept as it is, not loaded from the state, to protect the save file")
+    end
+  end
+  return loaded
+end
+
 ---@param state State
 ---@param any_rom? boolean
 function machine.load(state, any_rom)
@@ -69,24 +96,12 @@ function machine.load(state, any_rom)
     error(("that state is for %s on %s, not for this ROM and emulator (%s on %s)")
       :format(state.rom, state.emulator, game.rom, machine.emulator()), 0)
   end
-  if host.adapter.states_need_instruction then control.to_instruction() end
-  -- The emulator would write the state's older battery RAM over the user's save file.
-  local batteries = {}
-  for _, region in pairs(has_battery(game) and game.regions or {}) do
-    if region.battery then batteries[region] = address.read(region, 0, region.size) end
-  end
+  if host.adapter.states_need == "instruction" and not control.at_instruction then control.next_instruction() end
+  if host.adapter.states_need == "frame" and control.at_instruction then control.wait(1) end
   -- Unhooked, so that no cancel can fall between the load and the repair.
-  tasks.on_host(tasks.unhooked, function()
-    if not host.adapter.load_state(state.data) then
-      error(("%s could not load that state"):format(host.adapter.name), 0)
-    end
-    for region, content in pairs(batteries) do
-      if host.adapter.read(region.handle, 0, region.size) ~= content then
-        host.adapter.write(region.handle, 0, content)
-        output.notice("battery RAM was kept as it is, not loaded from the state, to protect the save file")
-      end
-    end
-  end)
+  if not when_allowed(function() return tasks.unhooked(load_but_keep_battery, state.data) end) then
+    error(("%s could not load that state"):format(host.adapter.name), 0)
+  end
   picture, picture_frame, control.edits = state.picture, control.frames, control.edits + 1
 end
 
