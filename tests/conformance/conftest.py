@@ -1,0 +1,74 @@
+import shutil
+
+import pytest
+
+from tests.conformance import NATIVE
+from tests.conftest import AWKWARD
+from tests.hosts import GAMES, HOSTS, home_at
+from tests.session import Session
+
+BOOT = """
+    mcp.hold()
+    mcp.symbols("quest.sym")
+    assert(mcp.wait_until(function() return mcp.read("health") == 100 and mcp.read("score", "u16") == 1000 end))
+    mcp.wait(10)
+    mcp.save_state("booted")
+"""
+FRESH = """
+    for name in pairs(_G) do _G[name] = nil end
+    mcp.clear() mcp.unpatch("all") mcp.hold() mcp.load_state("booted")
+    mcp.save_state("booted") -- With the battery RAM as it is now, so that loading it gives no notice.
+"""
+
+
+def pytest_generate_tests(metafunc):
+    """A test runs on each host over both transports. One marked for `systems` runs on those ROMs instead,
+    over one transport, and one marked `only` on that kind of emulator."""
+    systems, only = (metafunc.definition.get_closest_marker(name) for name in ("systems", "only"))
+    setups = [
+        (name, transport, system)
+        for name, host in HOSTS.items()
+        for system in (systems.args if systems else ["gb"])
+        for transport in (["socket"] if systems else ["socket", "file"])
+        if system in host.systems and (not only or host.kind in only.args)
+    ]
+    marked = [pytest.param(s, id="-".join(s), marks=pytest.mark.xdist_group("-".join(s))) for s in setups]
+    metafunc.parametrize("setup", marked, indirect=True, scope="package")
+
+
+def pytest_collection_modifyitems(items):
+    """Each emulator is started once."""
+    ours = [index for index, item in enumerate(items) if "setup" in getattr(item, "fixturenames", ())]
+    in_order = sorted((items[index] for index in ours), key=lambda item: item.callspec.params["setup"])
+    for index, item in zip(ours, in_order, strict=True):
+        items[index] = item
+
+
+@pytest.fixture(scope="package")
+def setup(request, tmp_path_factory):
+    name, transport, system = request.param
+    folder = tmp_path_factory.mktemp(name)
+    home = home_at(folder / AWKWARD)
+    shutil.copy(GAMES / f"quest.{system}.sym", home.work / "quest.sym")
+    shutil.copy(GAMES / "quest.tbl", home.work)
+    with (
+        HOSTS[name](home, folder / "host", f"quest.{system}", sockets=transport == "socket") as host,
+        Session(home, "--transport", transport) as session,
+    ):
+        session.ok(BOOT)
+        yield host, session
+
+
+@pytest.fixture
+def host(setup):
+    return setup[0]
+
+
+@pytest.fixture(autouse=True)
+def lua(setup):
+    """The session, with the game held just after it has booted."""
+    host, session = setup
+    session.ok(FRESH)
+    session.ok(NATIVE[host.kind])
+    yield session
+    assert host.alive(), host.console()[-2000:]
