@@ -299,7 +299,7 @@ function adapter.watch(kind, address, length, fn)
   end
   return function()
     for _, one in ipairs(undo) do one() end
-  end
+  end, arm
 end
 
 -- The API as snippets see it --------------------------------------------------------------------------

@@ -269,7 +269,33 @@ function adapter.registers()
   return registers
 end
 
-adapter.watch = stepper.watch
+---0.11 has watchpoints, if a debugger is attached. On the GBA they also tell the instruction's address.
+---@param kind "read"|"write"
+---@param address integer
+---@param length integer
+---@param fn Watcher
+---@return function? undo
+local function watch_natively(kind, address, length, fn)
+  local ids, machine = {}, steppable()
+  local function on_access(access)
+    local next_pc, thumb = machine.where()
+    local ok, problem = pcall(fn, access.address, next_pc - (thumb and 2 or 4))
+    if not ok then pcall(bridge.fail, problem) end
+  end
+  for index, mirror in ipairs(import("systems").GBA.mirrors(address)) do
+    ids[index] = emu:setRangeWatchpoint(on_access, mirror, mirror + length, C.WATCHPOINT_TYPE[kind:upper()])
+    if ids[index] < 0 then return nil end
+  end
+  return function()
+    for _, id in ipairs(emu and ids or {}) do emu:clearBreakpoint(id) end
+  end
+end
+
+function adapter.watch(kind, address, length, fn)
+  local undo = kind ~= "exec" and is_gba and emu.setRangeWatchpoint and watch_natively(kind, address, length, fn)
+  if undo then return undo, true end
+  return stepper.watch(kind, address, length, fn)
+end
 
 function adapter.buttons(port)
   return port == 1 and { table.unpack(KEYS, 1, is_gba and 10 or 8) } or {}

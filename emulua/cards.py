@@ -85,7 +85,13 @@ class Cards:
             try:
                 card = self.read(emulator_id)
             except ProtocolError as error:
-                problems.append(f"{emulator_id}: {error}")
+                pid = emulator_id.rpartition("-")[2]
+                if isinstance(error, wire.VersionError) and not (
+                    pid.isdigit() and not process_lives(int(pid))
+                ):
+                    problems.append(f"{emulator_id}: {error}")
+                else:  # Its bridge was killed, perhaps as it wrote. One that lives writes it again.
+                    _remove(self._home.run / f"{emulator_id}.card")
                 continue
             if card and (card.boot == trusted or self.lives(card)):
                 cards.append(card)
@@ -129,20 +135,19 @@ class Cards:
     def sweep(self) -> None:
         """Delete the files of bridges and clients that are gone."""
         owners = {owner for card in self.all() for owner in (card.boot, card.launch)}
-        unusable = {problem.partition(":")[0] for problem in self.problems}
         for path in [*self._home.run.glob("*"), *self._home.replies.glob("*")]:
             with suppress(OSError):
-                if _is_stale(path, owners, unusable):
+                if _is_stale(path, owners):
                     path.unlink()
 
 
-def _is_stale(path: Path, owners: set[str | None], unusable: set[str]) -> bool:
-    """A card is `kind-pid.card`. Any other name is `boot.rest`, or `boot.pidxrandom.rest` for a client's."""
+def _is_stale(path: Path, owners: set[str | None]) -> bool:
+    """Other than a card's, a name is `boot.rest`, or `boot.pidxrandom.rest` for a client's."""
     owner, _, rest = path.name.partition(".")
     old = time.time() - path.lstat().st_mtime > _ORPHAN_SECONDS
-    if path.suffix == ".lease" or (path.suffix != ".card" and owner not in owners):
-        return old
-    pid = owner.rpartition("-")[2] if owner in unusable else rest.partition("x")[0]
+    if path.suffix == ".lease" or owner not in owners:
+        return old and path.suffix != ".card"
+    pid = rest.partition("x")[0]
     return pid.isdigit() and not process_lives(int(pid))
 
 

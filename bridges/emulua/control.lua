@@ -60,8 +60,10 @@ end
 ---@param length? integer
 ---@param fn Watcher
 ---@return table
+---@return boolean? tells_pc
 function control.watch(kind, address, length, fn)
-  return tasks.defer(tasks.on_host(host.adapter.watch, kind, address, length, fn))
+  local undo, tells_pc = tasks.on_host(host.adapter.watch, kind, address, length, fn)
+  return tasks.defer(undo), tells_pc
 end
 
 ---Run the game until `wanted` picks the instruction that is about to run, and stop before it.

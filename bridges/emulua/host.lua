@@ -45,7 +45,8 @@
 ---@field save_state fun(): string? nil asks to be called again at the next instruction
 ---@field load_state fun(data: string): boolean? likewise
 ---@field reset fun()
----@field watch fun(kind: string, address: integer?, length: integer?, fn: Watcher): function gives its undoing
+---@field watch fun(kind: string, address: integer?, length: integer?, fn: Watcher): function, boolean? gives its
+---undoing, and true if the watcher is told `pc` before each access
 ---@field rom_offset? fun(address: integer): integer?
 ---@field code_log? fun(): table<integer, integer> by ROM offset from 0; 1 is code, 2 is data
 ---@field turbo? fun(on: boolean)

@@ -6,13 +6,18 @@
  * speed, unless the script sets the global `emulua_flat_out`. */
 
 #include <mgba/flags.h> /* First, or the members of struct mCore shift. */
+#if __has_include(<mgba/script/console.h>)
+#define MGBA_0_11
+#define ENABLE_DIRECTORIES /* The library has it, though its flags.h does not say so. */
+#endif
 
 #include <mgba-util/vfs.h>
 #include <mgba/core/core.h>
 #include <mgba/core/log.h>
 #include <mgba/core/scripting.h>
 #include <mgba/script/context.h>
-#if __has_include(<mgba/script/console.h>) /* 0.11 */
+#ifdef MGBA_0_11
+#include <mgba/debugger/debugger.h>
 #include <mgba/script/base.h>
 #include <mgba/script/console.h>
 #endif
@@ -38,14 +43,11 @@ static void log_line(struct mLogger* logger, int category, enum mLogLevel level,
 	fflush(stdout);
 }
 
+#ifndef MGBA_0_11 /* That wires the core's events to scripts itself. */
 #define EVENT(name) \
-	static void on_##name(void* unused) { TRIGGER(#name); }
-#if __has_include(<mgba/script/console.h>)
-#define TRIGGER(name) mScriptContextTriggerCallback(&context, name, NULL)
-#else
-#define TRIGGER(name) mScriptContextTriggerCallback(&context, name)
-#endif
+	static void on_##name(void* unused) { mScriptContextTriggerCallback(&context, #name); }
 EVENT(frame) EVENT(crashed) EVENT(sleep) EVENT(stop) EVENT(keysRead) EVENT(savedataUpdated) EVENT(alarm)
+#endif
 
 static int fail(const char* what, const char* detail) {
 	fprintf(stderr, "%s: %s\n", what, detail ? detail : "unknown cause");
@@ -101,17 +103,25 @@ int main(int argc, char** argv) {
 	core->loadSave(core, copy_of_save(argc > 3 ? argv[3] : NULL));
 	core->reset(core);
 
+#ifdef MGBA_0_11 /* Scripts' breakpoints need a debugger. */
+	static struct mDebugger debugger;
+	mDebuggerInit(&debugger);
+	mDebuggerAttach(&debugger, core);
+#endif
+
 	mScriptContextInit(&context);
 	mScriptContextAttachStdlib(&context);
 	mScriptContextAttachSocket(&context);
 	mScriptContextRegisterEngines(&context);
 	mScriptContextAttachLogger(&context, &console);
 	mScriptContextAttachCore(&context, core);
+#ifndef MGBA_0_11
 	struct mCoreCallbacks callbacks = {
 		.videoFrameEnded = on_frame, .coreCrashed = on_crashed, .sleep = on_sleep, .shutdown = on_stop,
 		.keysRead = on_keysRead, .savedataUpdated = on_savedataUpdated, .alarm = on_alarm,
 	};
 	core->addCoreCallbacks(core, &callbacks);
+#endif
 
 	struct mScriptEngineContext* lua = HashTableLookup(&context.engines, "lua");
 	struct VFile* script = VFileOpen(argv[1], O_RDONLY);
@@ -124,7 +134,11 @@ int main(int argc, char** argv) {
 	}
 
 	for (double due = now();;) {
+#ifdef MGBA_0_11
+		mDebuggerRunFrame(&debugger);
+#else
 		core->runFrame(core);
+#endif
 		due += (double) core->frameCycles(core) / core->frequency(core);
 		double early = due - now();
 		if (flat_out(lua) || early < -MOST_LAG) {

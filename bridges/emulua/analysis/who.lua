@@ -71,8 +71,8 @@ local function watch(kind, place, action, type_name)
   end
 
   do
-    local _ <close> = not game.lacks.step and control.watch("exec", nil, nil, on_instruction)
-    local _ <close> = control.watch(kind, first, target + number.size - first, on_access)
+    local _ <close>, tells_pc = control.watch(kind, first, target + number.size - first, on_access)
+    local _ <close> = not tells_pc and control.watch("exec", nil, nil, on_instruction)
     action()
   end
   if open then close() end
