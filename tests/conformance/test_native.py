@@ -168,3 +168,17 @@ def test_bizhawk_answers_while_paused(lua):
         assert lua.call("emu.yield() emu.yield()").counts["frame"] == paused.counts["frame"] + 3
     finally:
         lua.ok("client.unpause()")
+
+
+@mgba
+def test_mgba_breakpoints_are_tracked_where_they_exist(lua):
+    answer = lua.call("""
+        if not emu.setBreakpoint then return mcp.info().version end
+        hits = {}
+        emu:setBreakpoint(function() hits[#hits + 1] = "run" end, 0x1EC, "label")
+        emu:setWatchpoint(function(access) hits[#hits + 1] = access.newValue end, 0xC0A2, C.WATCHPOINT_TYPE.WRITE)
+        mcp.press("A", 1)
+        return hits""")
+    if answer.text != "0.10":
+        assert (answer.text, answer.counts["callbacks"]) == ('{"run", 93, "run"}', 2)
+        assert lua.ok("mcp.clear() mcp.press('A') return #hits") == "3"

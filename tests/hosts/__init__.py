@@ -13,9 +13,11 @@ from unittest import mock
 import psutil
 import pytest
 
+import emulua
 from emulua import install
 from emulua.cards import Cards
 from emulua.launcher import embedded
+from emulua.messages import Request
 from emulua.paths import Home
 
 HERE = Path(__file__).parent
@@ -47,8 +49,6 @@ class Host:
 
     kind = ""
     windowless = False
-    #: Whether a ROM swap, or running the script again, starts a new Lua state.
-    restarts_scripts = True
     systems = ("gb", "gba")
     needs_display = False
 
@@ -78,7 +78,7 @@ class Host:
 
     def start_display(self):
         self.xvfb = subprocess.Popen(
-            ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp"],
+            ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset"],
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
@@ -143,11 +143,19 @@ class Host:
         self.xdotool("windowraise", window, "windowfocus", "--sync", window)
         return window
 
+    def require(self, *actions):
+        for action in actions:
+            if not hasattr(self, f"do_{action}"):
+                pytest.skip(f"{type(self).__name__} has no way to {action}")
+
     def do(self, action):
-        """One of: pause, resume, reset, reload, load, swap, close, quit."""
-        if not hasattr(self, f"do_{action}"):
-            pytest.skip(f"{type(self).__name__} has no way to {action}")
+        """One of: pause, resume, reset, reload, load (once more), swap, close (the game), quit."""
+        self.require(action)
         getattr(self, f"do_{action}")()
+
+    def quit(self, lua):
+        """End properly, which writes the battery save."""
+        self.do("quit")
 
     def other_rom(self):
         """The same game under another title, and so another hash."""
@@ -159,7 +167,7 @@ class Host:
 
 
 class Embedded(Host):
-    kind, windowless, restarts_scripts = "mgba", True, False
+    kind, windowless = "mgba", True
 
     def command(self):
         return [embedded.host_program(), self.bridge, self.rom]
@@ -187,7 +195,7 @@ class EmbeddedNext(Embedded):
 
 
 class MgbaWindow(Host):
-    kind, restarts_scripts, needs_display = "mgba", False, True
+    kind, needs_display = "mgba", True
 
     def command(self):
         config = self.folder / "mgba"
@@ -259,6 +267,9 @@ class Commanded(Host):
         self.process.stdin.write(f"{line}\n".encode())
         self.process.stdin.flush()
         wait_for(lambda: self.console().count(f"ok {line}\n") > answers, what=f"the host to {line}")
+
+    def require(self, *actions):
+        pass
 
     def do(self, action):
         self.send(f"rom {self.other_rom()}" if action == "swap" else action)
@@ -339,12 +350,17 @@ class EmuHawk(Host):
     def do_close(self):
         self.key("ctrl", "w")
 
+    def quit(self, lua):
+        with emulua.connect(unsafe=True) as unsafe:
+            unsafe.send(Request("client.exit()", "quit"))
+        self.process.wait(20)
+
     def battery_file(self):
         return next(self.folder.glob("*/SaveRAM/*.SaveRAM"))
 
 
 class BizHawkStandIn(Commanded, EmuHawk):
-    systems, needs_display = ("gb",), False
+    systems, needs_display, quit = ("gb",), False, Host.quit
 
     def check_available(self):
         self.launcher = [sys.executable, HERE / "bizhawk_standin.py"]
