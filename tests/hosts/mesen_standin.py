@@ -1,0 +1,158 @@
+"""Stand in for Mesen 2.2 with a Game Boy game, faults included. standin/mesen.lua is its API.
+
+Usage: mesen_standin.py [switches] ROM script.lua
+
+The switches for I/O and the network, MESEN_HOME, the output and the commands on stdin are those of
+mesen_core.py.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from standin import FRAME_SECONDS, Window, gameboy, new_state, say, socket_library
+
+
+class Mesen(Window):
+    def __init__(self, home, script_file, switches):
+        super().__init__()
+        self.home, self.script_file = home, script_file
+        self.io_allowed = switches.get("debug.scriptwindow.allowioosaccess") == "true"
+        network = self.io_allowed and switches.get("debug.scriptwindow.allownetworkaccess") == "true"
+        self.socket_library = socket_library() if network else None
+        self.game, self.scripts, self.windows = None, [], 0
+        self.reset_wanted = self.broken = False
+        gameboy.on_access(self.on_access)
+
+    # What the API asks for
+
+    now = staticmethod(time.monotonic)
+
+    def log(self, text):
+        for row in text.split(b"\n"):
+            say(b"log: " + row)
+
+    def watch(self, kind, first, last):
+        gameboy.watch(kind, first, last, True)
+
+    def rewatch(self):
+        for kind in range(3):
+            gameboy.watch(kind, 0, 0xFFFF, False)
+        for script in self.scripts:
+            script.watch_all()
+
+    def press(self, bits):
+        self.pad = bits
+        self.game.keys(bits)
+
+    def screenshot(self):
+        return gameboy.png(*self.decoded) if self.decoded else b""
+
+    def power_off_soon(self):
+        self.commands.put(b"close")
+
+    # The emulation
+
+    def on_access(self, kind, address, value):
+        for script in self.scripts:
+            value = script.access(kind, address, value)
+        return value
+
+    def fire(self, event):
+        for script in self.scripts:
+            script.fire(event)
+
+    def turn(self):
+        if self.reset_wanted and self.game:  # On the Game Boy, that is a power cycle.
+            self.do_rom(self.game.rom)
+            self.fire(b"reset")
+        self.reset_wanted = False
+        if self.paused and not self.broken:
+            self.fire(b"codeBreak")
+        self.broken = self.paused
+        if self.paused or not self.game:
+            return FRAME_SECONDS
+        self.fire(b"startFrame")
+        self.game.run_frame()
+        self.fire(b"endFrame")
+        # Only now is the picture handed over, to be blended with the last.
+        self.decoded = [*self.decoded[-1:], self.game.picture()]
+        self.game.frames += 1
+        self.press(0)
+        self.fire(b"inputPolled")
+        return 0 if self.fast else FRAME_SECONDS
+
+    # The user
+
+    def start_scripts(self):
+        """Each script window has a Lua state of its own, and only while there is a game."""
+        while self.game and len(self.scripts) < self.windows:
+            text = self.script_file.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            name = b"@" + os.fsencode(self.script_file.name)
+            self.scripts.append(new_state("mesen.lua", name, self, self.game))
+            self.scripts[-1].start(text, name, os.fsencode(f"{self.script_file.parent}{os.sep}"))
+
+    def drop_scripts(self):
+        """With no event: only finalizers run."""
+        self.scripts = []
+        self.rewatch()
+
+    def hear(self, line):
+        if line != b"reset":
+            return super().hear(line)
+        self.reset_wanted = True  # Like a hotkey, it does not wait for the emulation.
+        say(b"ok reset")
+
+    def do_load(self):
+        self.windows += 1
+        self.start_scripts()
+
+    def do_unload(self):
+        self.fire(b"scriptEnded")
+        self.drop_scripts()
+        self.windows = 0
+
+    def do_reload(self):
+        windows = self.windows or 1
+        self.do_unload()
+        self.windows = windows
+        self.start_scripts()
+
+    def do_close(self):
+        self.drop_scripts()
+        if self.game:
+            self.game.power_off()
+        self.game = None
+
+    def do_rom(self, path):
+        rom = Path(path).absolute()
+        if self.game:
+            self.game.flush()
+        game = gameboy.GameBoy(rom, self.home / "Saves" / f"{rom.stem}.sav")
+        self.do_close()
+        self.game, self.decoded, self.pad, self.broken = game, [], 0, False
+        self.start_scripts()
+
+    def do_quit(self):
+        self.do_unload()
+        self.do_close()
+        self.quitting = True
+
+
+def main():
+    switches = dict(arg[2:].lower().partition("=")[::2] for arg in sys.argv[1:] if arg.startswith("--"))
+    files = [arg for arg in sys.argv[1:] if not arg.startswith("--")]
+    if len(files) != 2 or not all(map(os.path.isfile, files)):
+        sys.exit(__doc__)
+    rom, script = sorted(files, key=lambda file: file.lower().endswith(".lua"))
+    home = os.environ.get("MESEN_HOME") or tempfile.mkdtemp(prefix="mesen-")
+    mesen = Mesen(Path(home), Path(script).absolute(), switches)
+    mesen.do_rom(rom)
+    mesen.do_load()
+    mesen.run()
+
+
+if __name__ == "__main__":
+    main()
