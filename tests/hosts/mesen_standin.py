@@ -23,7 +23,7 @@ class Mesen(Window):
         network = self.io_allowed and switches.get("debug.scriptwindow.allownetworkaccess") == "true"
         self.socket_library = socket_library() if network else None
         self.game, self.scripts, self.windows = None, [], 0
-        self.reset_wanted = self.broken = False
+        self.reset_wanted = self.broken = self.hooks_removed = False
         gameboy.on_access(self.on_access)
 
     # What the API asks for
@@ -36,12 +36,6 @@ class Mesen(Window):
 
     def watch(self, kind, first, last):
         gameboy.watch(kind, first, last, True)
-
-    def rewatch(self):
-        for kind in range(3):
-            gameboy.watch(kind, 0, 0xFFFF, False)
-        for script in self.scripts:
-            script.watch_all()
 
     def press(self, bits):
         self.pad = bits
@@ -64,7 +58,17 @@ class Mesen(Window):
         for script in self.scripts:
             script.fire(event)
 
+    def rewatch(self):
+        """Stop watching what no hook needs. Only between frames: a coroutine cannot re-enter lupa."""
+        self.hooks_removed = False
+        for kind in range(3):
+            gameboy.watch(kind, 0, 0xFFFF, False)
+        for script in self.scripts:
+            script.watch_all()
+
     def turn(self):
+        if self.hooks_removed:
+            self.rewatch()
         if self.reset_wanted and self.game:  # On the Game Boy, that is a power cycle.
             self.do_rom(self.game.rom)
             self.fire(b"reset")
@@ -96,8 +100,7 @@ class Mesen(Window):
 
     def drop_scripts(self):
         """With no event: only finalizers run."""
-        self.scripts = []
-        self.rewatch()
+        self.scripts, self.hooks_removed = [], True
 
     def hear(self, line):
         if line != b"reset":

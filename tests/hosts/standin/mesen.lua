@@ -168,7 +168,7 @@ define("removeMemoryCallback", 3, 6, function(id, ...)
   local list, hook = hook_of(...)
   hook.id = integer(id)
   remove(list, hook)
-  window.rewatch()
+  window.hooks_removed = true
 end)
 
 -- The machine -----------------------------------------------------------------------------------------
