@@ -22,6 +22,7 @@ local adapter = {
   name = "BizHawk",
   version = client.getversion(),
   frame_event = "onframeend",
+  log_seconds = 1,
   states_need = "frame",
   hooks_match_start = true,
   sockets = import("channels.luasocket") or nil,
@@ -70,39 +71,32 @@ function adapter.invoke(fn, ...)
 end
 
 -- The console -----------------------------------------------------------------------------------------
--- Each write rebuilds the whole text box, so lines go in batches, and old ones are cleared away.
+-- Each write rebuilds the whole text box, at a cost that grows with its content, so old lines are cleared.
 
-local MOST_LINES, KEPT_LINES = 200, 20
-local shown, unshown, flushed_at = {}, {}, 0
+local MOST_LINES, KEPT_LINES = 200, 40
+local shown = {}
 
-function adapter.log(line)
-  unshown[#unshown + 1] = line
-end
-
----@param now? boolean
-local function flush_console(now)
-  if not unshown[1] or os.time() == flushed_at and not now then return end
-  local batch = unshown
-  table.move(batch, 1, #batch, #shown + 1, shown)
+function adapter.log(lines)
+  table.move(lines, 1, #lines, #shown + 1, shown)
   if #shown > MOST_LINES then
     console.clear()
-    shown = table.move(shown, #shown - math.max(math.min(#batch, MOST_LINES // 2), KEPT_LINES) + 1, #shown, 1, {})
-    batch = shown
+    shown = table.move(shown, #shown - KEPT_LINES + 1, #shown, 1, {})
+    lines = shown
   end
-  console.log(table.concat(batch, "\n"))
-  unshown, flushed_at = {}, os.time()
+  console.log(table.concat(lines, "\n"))
 end
 
 -- The machine -----------------------------------------------------------------------------------------
 
 local SYSTEMS = { GBC = "GB", SGB = "GB" }
 local DOMAINS = {
-  NES = { ram = "RAM", sram = "Battery RAM|WRAM", rom = "PRG ROM", chr = "CHR VROM|VRAM|CHR", vram = "CIRAM (nametables)",
-    oam = "OAM", palette = "PALRAM" },
+  NES = { ram = "RAM", sram = "Battery RAM|WRAM", rom = "PRG ROM", chr = "CHR VROM|VRAM|CHR",
+    vram = "CIRAM (nametables)", oam = "OAM", palette = "PALRAM" },
   SNES = { wram = "WRAM", sram = "CARTRAM", rom = "CARTROM", vram = "VRAM", oam = "OAM", palette = "CGRAM",
     aram = "APURAM" },
   GB = { wram = "WRAM", hram = "HRAM", sram = "CartRAM|Cart RAM A", rom = "ROM", vram = "VRAM", oam = "OAM" },
-  GBA = { ewram = "EWRAM", iwram = "IWRAM", sram = "SRAM", rom = "ROM", vram = "VRAM", oam = "OAM", palette = "PALRAM" },
+  GBA = { ewram = "EWRAM", iwram = "IWRAM", sram = "SRAM", rom = "ROM", vram = "VRAM", oam = "OAM",
+    palette = "PALRAM" },
 }
 local BATTERY = { sram = true, saveram = true, batteryram = true, flashram = true, bram = true }
 local BETTER_CORES = { NES = "NesHawk", SNES = "BSNES", GB = "Gambatte", GBA = "mGBA" }
@@ -431,7 +425,7 @@ function adapter.expose(globals)
     end
   end
   globals.client.exactsleep = globals.client.sleep
-  globals.console.log, globals.console.writeline, globals.console.write = environment.log, environment.log, environment.log
+  for _, name in ipairs({ "log", "writeline", "write" }) do globals.console[name] = environment.log end
 end
 
 -- The loop --------------------------------------------------------------------------------------------
@@ -460,7 +454,6 @@ end
 
 function adapter.stopped()
   set_paused(user_paused)
-  flush_console(true)
   for _, id in pairs(listeners) do event.unregisterbyid(id) end
 end
 
@@ -473,6 +466,5 @@ while bridge.running do
   if not bridge.running then break end
   if client.ispaused() ~= paused then user_paused = not paused end -- A snippet did that.
   set_paused(wish == "hold" or wish == "free" and user_paused)
-  flush_console()
   coroutine.yield()
 end

@@ -36,7 +36,6 @@ local adapter = {
   states_need = "instruction",
   hooks_match_start = true,
   sockets = import("channels.luasocket") or nil,
-  log = function(line) emu.log(line) end,
   hints = {
     { "field 'cpu'", 'Mesen 2\'s emu.getState() is flat: write state["cpu.pc"], or use mcp.registers()' },
     { "field 'ppu'", 'Mesen 2\'s emu.getState() is flat: write state["ppu.scanline"]' },
@@ -45,6 +44,10 @@ local adapter = {
     { "too %a+ parameters.*\n.*emu:", "Mesen's functions take a dot, as in emu.read(address, memType)" },
   },
 }
+
+function adapter.log(lines)
+  for _, line in ipairs(lines) do emu.log(line) end
+end
 
 -- Mesen's time-out counts only the main thread's instructions, so anything long runs in a coroutine.
 -- On 2.1, an error that is not a string crashes the emulator if it gets out.
@@ -75,7 +78,8 @@ local CONSOLES = {
 local console_type = emu.getState().consoleType
 local machine = CONSOLES[console_type] or { cpu = console_type:lower() }
 local CPU, BUS = emu.cpuType[machine.cpu], memType[machine.cpu .. "Memory"]
-local BUS_SIZE, ROM = emu.getMemorySize(BUS), memType[machine.regions and machine.regions.rom or machine.cpu .. "PrgRom"]
+local BUS_SIZE = emu.getMemorySize(BUS)
+local ROM = memType[machine.regions and machine.regions.rom or machine.cpu .. "PrgRom"]
 
 ---The memory types that this game has, by name and by number.
 local sizes, type_names = {}, {}
@@ -154,7 +158,9 @@ function adapter.registers()
   if console_type == "Snes" then registers.pc, registers.k = state.k << 16 | state.pc, nil end
   if console_type == "Gba" then
     registers.pc, registers.r15, registers.cpsr = state["pipeline.execute.address"], nil, state["cpsr.mode"] or 0
-    for flag, bit in pairs(CPSR_BITS) do registers.cpsr = registers.cpsr | (state["cpsr." .. flag] and 1 << bit or 0) end
+    for flag, bit in pairs(CPSR_BITS) do
+      registers.cpsr = registers.cpsr | (state["cpsr." .. flag] and 1 << bit or 0)
+    end
   end
   return registers
 end
@@ -209,7 +215,9 @@ function adapter.screenshot()
       local all = 0
       for index = 1, #pixels do all = all | pixels[index] end
       seen_bright = all & 0x808080 ~= 0
-      for index = 1, seen_bright and 0 or #pixels do pixels[index] = pixels[index] << 1 | pixels[index] >> 6 & 0x010101 end
+      for index = 1, seen_bright and 0 or #pixels do
+        pixels[index] = pixels[index] << 1 | pixels[index] >> 6 & 0x010101
+      end
     end
     local width, height = size.width, #pixels // size.width
     local layout = "<" .. ("I4"):rep(width)
@@ -326,8 +334,8 @@ function adapter.watch(kind, address, length, fn)
   local list = { watcher }
   for _, other in ipairs(exec_watchers) do list[#list + 1] = other.fn and other or nil end
   exec_watchers, idle_frames = list, 0
-  remove_catch_all = remove_catch_all
-    or install({ kind = callbackType.exec, first = 0, last = BUS_SIZE - 1, cpu = CPU, memory = BUS, fn = on_instruction })
+  remove_catch_all = remove_catch_all or install({ kind = callbackType.exec, first = 0, last = BUS_SIZE - 1,
+    cpu = CPU, memory = BUS, fn = on_instruction })
   return function() watcher.fn = nil end
 end
 
@@ -447,16 +455,17 @@ end
 function adapter.expose(globals)
   local api = {}
   for name, value in pairs(emu) do
+    local called = "emu." .. name
     api[name] = value
     if type(value) == "table" then
       api[name] = {}
       for key, number in pairs(value) do api[name][key] = number end
     elseif name:find("^read") then
-      api[name] = function(address, memory, ...) return value(address, check_memory_type(memory, "emu." .. name), ...) end
+      api[name] = function(address, memory, ...) return value(address, check_memory_type(memory, called), ...) end
     elseif name:find("^write") then
-      api[name] = function(address, new, memory) return value(address, new, check_memory_type(memory, "emu." .. name)) end
+      api[name] = function(address, new, memory) return value(address, new, check_memory_type(memory, called)) end
     elseif name == "getMemorySize" or name == "getCdlData" or name == "getAccessCounters" then
-      api[name] = function(memory, ...) return value(memory or check_memory_type(nil, "emu." .. name), ...) end
+      api[name] = function(memory, ...) return value(memory or check_memory_type(nil, called), ...) end
     end
   end
   function api.addEventCallback(fn, kind, label)

@@ -52,8 +52,8 @@ function adapter.invoke(fn, ...)
   return restore_context(registry.mCtx, pcall(fn, ...))
 end
 
-function adapter.log(line, is_error)
-  if is_error then console:error(line) else console:log(line) end
+function adapter.log(lines)
+  console:log(table.concat(lines, "\n"))
 end
 
 function adapter.turbo(on)
@@ -311,7 +311,19 @@ function adapter.set_buttons(_, down)
   keys_down = mask
 end
 
+---0.11's own `mgba-headless` has no picture, and dies of being asked to save one.
+---@return boolean
+local function has_picture()
+  return not emu.screenshotToImage or select(2, pcall(emu.screenshotToImage, emu)) ~= nil
+end
+
+---@return boolean
+local function has_window()
+  return not adapter.windowless and tasks.on_host(has_picture)
+end
+
 function adapter.screenshot()
+  if not has_picture() then return nil end
   return presence.through_file(function(path) emu:screenshot(path) end)
 end
 
@@ -404,6 +416,11 @@ for _, name in ipairs({ "screenshot", "saveStateFile", "save", "loadFont" }) do
   rules[name] = function(method)
     return function(self, path, ...) return method(self, sandbox.path(path, true), ...) end
   end
+end
+
+local save_picture = rules.screenshot
+function rules.screenshot(method)
+  return tasks.on_host(has_picture) and save_picture(method) or nil
 end
 
 function rules.load(load_image)
@@ -526,7 +543,12 @@ function adapter.expose(globals)
     end,
   }
   local real_console = proxy.new(function() return console end, "console", rules)
-  globals.console = { createBuffer = function(_, ...) return real_console:createBuffer(...) end }
+  globals.console = {}
+  function globals.console.createBuffer(_, ...)
+    if has_window() then return real_console:createBuffer(...) end
+    -- Text buffers are part of the window, and asking for one without it crashes mGBA.
+    return setmetatable({}, { __index = function() return function() return 0 end end })
+  end
   for _, level in ipairs({ "log", "warn", "error" }) do
     globals.console[level] = function(self, ...)
       if self ~= globals.console then error(("write console:%s(...), with a colon"):format(level), 0) end

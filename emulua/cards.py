@@ -85,13 +85,8 @@ class Cards:
             try:
                 card = self.read(emulator_id)
             except ProtocolError as error:
-                pid = emulator_id.rpartition("-")[2]
-                if isinstance(error, wire.VersionError) and not (
-                    pid.isdigit() and not process_lives(int(pid))
-                ):
+                if self._keep_unusable(emulator_id, error):
                     problems.append(f"{emulator_id}: {error}")
-                else:  # Its bridge was killed, perhaps as it wrote. One that lives writes it again.
-                    _remove(self._home.run / f"{emulator_id}.card")
                 continue
             if card and (card.boot == trusted or self.lives(card)):
                 cards.append(card)
@@ -99,6 +94,20 @@ class Cards:
                 self._bury(card)
         self.problems = problems
         return cards
+
+    def _keep_unusable(self, emulator_id: str, error: ProtocolError) -> bool:
+        """Remove a card that cannot be read, unless it is a live bridge's of another version.
+
+        Removing one by mistake does no harm, as its bridge writes it again.
+        """
+        path, pid = self._home.run / f"{emulator_id}.card", emulator_id.rpartition("-")[2]
+        with suppress(OSError):
+            if isinstance(error, wire.VersionError) and (
+                process_lives(int(pid)) if pid.isdigit() else not _is_old(path)
+            ):
+                return True
+            path.unlink()
+        return False
 
     def public(self) -> list[Card]:
         return [card for card in self.all() if not card.private]
@@ -141,12 +150,15 @@ class Cards:
                     path.unlink()
 
 
+def _is_old(path: Path) -> bool:
+    return time.time() - path.lstat().st_mtime > _ORPHAN_SECONDS
+
+
 def _is_stale(path: Path, owners: set[str | None]) -> bool:
     """Other than a card's, a name is `boot.rest`, or `boot.pidxrandom.rest` for a client's."""
     owner, _, rest = path.name.partition(".")
-    old = time.time() - path.lstat().st_mtime > _ORPHAN_SECONDS
     if path.suffix == ".lease" or owner not in owners:
-        return old and path.suffix != ".card"
+        return _is_old(path) and path.suffix != ".card"
     pid = rest.partition("x")[0]
     return pid.isdigit() and not process_lives(int(pid))
 

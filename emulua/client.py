@@ -108,27 +108,30 @@ class Client:
         return result
 
     def clear(self, label: str | None, emulator: str | None = None, cancel: Cancel | None = None) -> Result:
-        argument, which = (
-            ("", "all") if label is None else (source.lua_string(source.printable(label)), label)
-        )
+        argument, which = ("", "all") if label is None else (source.lua_string(source.printable(label)), label)
         code = f'return ("removed %d callback(s)"):format(mcp.clear({argument}))'
         return self.execute(Request(code, f"clear callbacks: {which}", pristine=True), emulator, cancel)
 
     def release(self, emulator: str | None = None) -> Result:
         """End a hold. Whoever began it learns of that with their next reply, so notices are left."""
-        request = Request(
-            'mcp.release("`emulua release` was run")', "release the hold", pristine=True, aside=True
-        )
+        request = Request('mcp.release("`emulua release` was run")', "release the hold", pristine=True, aside=True)
         return self.execute(request, emulator)
+
+    def stop(self, emulator: str | None = None) -> Card:
+        """End an emulator that emulua launched. Losing its Lua state is then no news."""
+        from emulua import launcher
+
+        stopped = launcher.stop(self.home, emulator)
+        if self._last and self._last.boot == stopped.boot:
+            self._last = None
+        return stopped
 
     def _writer(self) -> Writer:
         with self._lock:
             self._journal = self._journal or Writer(self.home.journal(), self._via)
             return self._journal
 
-    def _deliver(
-        self, request: Request, emulator: str | None, card: Card, cancel: Cancel
-    ) -> tuple[Card, Reply]:
+    def _deliver(self, request: Request, emulator: str | None, card: Card, cancel: Cancel) -> tuple[Card, Reply]:
         """Send the request, and again if its bridge went away before running it."""
         problem = "it was cancelled"
         for attempt in range(_ATTEMPTS):

@@ -71,7 +71,7 @@ class Connection:
     def _file_link(self) -> Link:
         from emulua.transport.files import FileLink  # watchdog is imported only when it is needed.
 
-        return FileLink(self._home, self.card.boot, self._client)
+        return FileLink(self._home, self.card, self._client)
 
     def close(self) -> None:
         self._lease.close()
@@ -137,9 +137,7 @@ class Connection:
             late = time.monotonic() >= deadline
             if stopping:
                 if late:
-                    return verdict(
-                        "unknown", f"{stopping}; it will stop as soon as {self.card.name} runs Lua again"
-                    )
+                    return verdict("unknown", f"{stopping}; it will stop as soon as {self.card.name} runs Lua again")
             elif trouble or late or cancel.is_set():
                 limit = f"its time limit of {request.timeout_ms} ms (timeout_ms)"
                 if ticket.withdraw():
@@ -163,7 +161,7 @@ class _Watch:
 
     def __init__(self, home: Home, cards: Cards, card: Card, ticket: Ticket) -> None:
         self._home, self._cards, self._card, self._ticket = home, cards, card, ticket
-        self._pinged: float | None = None
+        self._ping, self._heard = 0, 0.0
         self._looks = 0
 
     def trouble(self) -> str | None:
@@ -196,12 +194,16 @@ class _Watch:
         return None
 
     def _silent_for(self) -> float:
+        """The bridge deletes the ping file. Another client may put a new one there, which has a new time."""
         ping = Path(f"{self._home.run}/{self._card.boot}.ping")
-        if self._pinged is None or not ping.exists():
-            self._pinged = time.monotonic()
-            with suppress(OSError):
+        with suppress(OSError):
+            if not ping.exists():
                 ping.touch()
-        return time.monotonic() - self._pinged
+            if (stamp := ping.stat().st_mtime_ns) == self._ping:
+                return time.monotonic() - self._heard
+            self._ping = stamp
+        self._heard = time.monotonic()
+        return 0
 
 
 def _answer(message: dict[str, Any]) -> dict[str, Any]:

@@ -21,9 +21,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def emulator(request: pytest.FixtureRequest) -> Iterator["emulua.Emulator"]:
     """A fresh emulator of this test's own, so tests can run in parallel."""
     config, marker = request.config, request.node.get_closest_marker("emulua")
-    options = (
-        dict(zip(("rom", "emulator"), marker.args, strict=False)) | dict(marker.kwargs) if marker else {}
-    )
+    options = dict(zip(("rom", "emulator"), marker.args, strict=False)) | dict(marker.kwargs) if marker else {}
     if given := config.getoption("--emulua-rom"):
         rom = Path(config.invocation_params.dir, given)
     elif options.get("rom"):
@@ -31,8 +29,6 @@ def emulator(request: pytest.FixtureRequest) -> Iterator["emulua.Emulator"]:
     elif config.getini("emulua_rom"):
         rom = config.rootpath / config.getini("emulua_rom")
     else:
-        pytest.fail(
-            "name a ROM: --emulua-rom, the emulua_rom setting, or @pytest.mark.emulua(rom)", pytrace=False
-        )
+        pytest.fail("name a ROM: --emulua-rom, the emulua_rom setting, or @pytest.mark.emulua(rom)", pytrace=False)
     with emulua.launch(rom, options.get("emulator"), private=True, via="pytest") as launched:
         yield launched

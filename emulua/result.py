@@ -116,17 +116,14 @@ class Result:
             return f"seq: {reply.seq}"
         held = " (held)" if reply.held else ""
         return (
-            f"seq: {reply.seq}  frame: {reply.frame}{held}  "
-            f"callbacks: {reply.callbacks}  bridge_errors: {reply.errors}"
+            f"seq: {reply.seq}  frame: {reply.frame}{held}  callbacks: {reply.callbacks}  bridge_errors: {reply.errors}"
         )
 
 
 def _canonical(value: Any) -> Any:
     """Lua walks a table in no fixed order."""
     if isinstance(value, dict):
-        return {
-            "map": sorted(([repr(key), _canonical(item)] for key, item in value.items()), key=lambda p: p[0])
-        }
+        return {"map": sorted(([repr(key), _canonical(item)] for key, item in value.items()), key=lambda p: p[0])}
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
     return repr(value) if isinstance(value, Opaque) else value

@@ -33,12 +33,7 @@ _PLAIN = [
 ]
 _PREFIXED = [
     *(f"{name} {register}" for name in _SHIFTS for register in _REGISTERS),
-    *(
-        f"{name} {n}, {register}"
-        for name in ("bit", "res", "set")
-        for n in range(8)
-        for register in _REGISTERS
-    ),
+    *(f"{name} {n}, {register}" for name in ("bit", "res", "set") for n in range(8) for register in _REGISTERS),
 ]
 
 

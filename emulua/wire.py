@@ -16,11 +16,7 @@ _HEADER = struct.Struct(">4sBI")
 
 class VersionError(ProtocolError):
     def __init__(self, version: int) -> None:
-        mend = (
-            "run `emulua setup`, then load the bridge script again"
-            if version < PROTOCOL
-            else "upgrade emulua"
-        )
+        mend = "run `emulua setup`, then load the bridge script again" if version < PROTOCOL else "upgrade emulua"
         super().__init__(f"the bridge speaks protocol {version} and this emulua {PROTOCOL}: {mend}")
 
 

@@ -10,7 +10,7 @@ local audit = {}
 
 -- Long lines freeze or crash consoles, and so do floods.
 local DESCRIPTION_BYTES, LINE_BYTES, CHATTER_PER_SECOND = 80, 160, 20
-local LOG_BYTES = 1024 * 1024
+local LOG_BYTES, BATCH_SECONDS = 1024 * 1024, 0.25
 
 local second, chatter = 0, 0
 
@@ -35,10 +35,21 @@ local function to_file(entry)
   end
 end
 
+-- Each write makes a console redraw, which can cost more than a call, so lines go in batches.
+local unshown, quiet = {}, math.huge
+
 ---@param line string
----@param is_error? boolean
-function audit.say(line, is_error)
-  host.adapter.log(text.line(line, LINE_BYTES), is_error)
+function audit.say(line)
+  unshown[#unshown + 1] = text.line(line, LINE_BYTES)
+end
+
+---@param elapsed number seconds since this was last called; `math.huge` shows the lines now
+function audit.flush(elapsed)
+  quiet = quiet + elapsed
+  if not unshown[1] or quiet < (host.adapter.log_seconds or BATCH_SECONDS) then return end
+  local lines = unshown
+  unshown, quiet = {}, 0
+  host.adapter.log(lines)
 end
 
 ---A line that a snippet wrote to the console itself.
@@ -55,7 +66,7 @@ function audit.call(request, outcome, message, traceback)
   local line = ("#%d %s -> %s"):format(request.seq, text.line(request.description, DESCRIPTION_BYTES),
     (outcome:gsub("_", " ")))
   if not message then return audit.say(line) end
-  audit.say(("%s: %s"):format(line, message), true)
+  audit.say(("%s: %s"):format(line, message))
   to_file(("%s: %s\n%s"):format(line, message, traceback or ""))
 end
 
@@ -64,7 +75,7 @@ end
 ---@param traceback string
 function audit.failure(subject, message, traceback)
   if not has_room() then return end
-  audit.say(("%s: %s"):format(subject, message), true)
+  audit.say(("%s: %s"):format(subject, message))
   to_file(("%s: %s\n%s"):format(subject, message, traceback))
 end
 

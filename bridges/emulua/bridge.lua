@@ -76,6 +76,7 @@ local function pulse()
   if reason then calls.stop(reason) end
   if control.held then review_hold() end
   presence.update({ held = control.held })
+  audit.flush(PULSE_SECONDS)
 end
 
 ---@param wanted boolean
@@ -169,6 +170,7 @@ function bridge.doze(reason)
   pads.apply()
   if reason == "no game" then control.release("the game was closed") end
   dozing = true
+  audit.flush(math.huge)
   presence.update({ asleep = reason })
 end
 
@@ -190,6 +192,7 @@ function bridge.stop(reason)
   pads.apply()
   presence.leave()
   transport.close()
+  audit.flush(math.huge)
   if host.adapter.stopped then host.adapter.stopped() end
 end
 
@@ -211,6 +214,7 @@ function bridge.start(adapter)
     { __gc = presence.leave }))
   audit.say(("emulua is ready as %s, over %s"):format(presence.card.id,
     presence.card.port and "a socket and files" or "files"))
+  audit.flush(math.huge)
 end
 
 return bridge

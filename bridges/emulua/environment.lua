@@ -32,7 +32,7 @@ end
 
 ---For an emulator's own log function: the reply gets the line, and the console a short form.
 function environment.log(...)
-  tasks.on_host(audit.echo, print_values(...))
+  audit.echo(print_values(...))
 end
 
 function environment.start()

@@ -32,7 +32,8 @@
 ---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
 ---@field hooks_match_start? boolean a wide access fires only the watchers of its first byte
 ---@field sockets? Sockets
----@field log fun(line: string, is_error?: boolean)
+---@field log fun(lines: string[])
+---@field log_seconds? number between two calls of `log`, for a slow console
 ---@field expose fun(globals: table) adds the native API, as snippets see it
 ---@field game_id fun(): any cheap; changes when the game does; nil without one
 ---@field game fun(): Game
@@ -41,7 +42,7 @@
 ---@field registers fun(): table<string, integer> lower case; `pc` is the next instruction
 ---@field buttons fun(port: integer): string[]
 ---@field set_buttons fun(port: integer, down: table<string, true>)
----@field screenshot fun(): string a PNG or BMP file
+---@field screenshot fun(): string? a PNG or BMP file; nil if this emulator draws nothing
 ---@field save_state fun(): string? nil asks to be called again at the next instruction
 ---@field load_state fun(data: string): boolean? likewise
 ---@field reset fun()

@@ -12,12 +12,12 @@ local pace = {
   fast = false,
 }
 
-local FIRST_BUDGET, MOST_BUDGET, STEP = 0.007, 0.011, 0.001
-local FAST_FPS, NORMAL_FPS, TOLERANCE = 66, 60, 2
+local FIRST_BUDGET, MOST_BUDGET, STEP = 0.008, 0.012, 0.001
+local FAST_FPS, NORMAL_FPS, TOLERANCE = 66, 59.7, 1.5
 ---After a call, more are likely for a while.
 local ATTENTIVE_SECONDS = 5
 
-local budget, ceiling, usual_fps = FIRST_BUDGET, MOST_BUDGET, NORMAL_FPS
+local budget, ceiling, usual_fps, shortfall = FIRST_BUDGET, MOST_BUDGET, NORMAL_FPS, 0
 local second, frames, lingered, measurable = 0, 0, 0, false
 local last_call, served = 0, false
 ---@type number?
@@ -27,10 +27,13 @@ local linger_began
 local function review(now)
   pace.fast = frames > FAST_FPS
   if measurable and now == second + 1 and not pace.fast then
+    -- Whole frames a second are a coarse measure, so the shortfall is added up over several.
+    shortfall = math.max(shortfall + usual_fps - frames, -1)
     if lingered == 0 then
-      usual_fps = math.min(frames, NORMAL_FPS)
-    elseif frames <= usual_fps - TOLERANCE then
-      ceiling, budget = math.max(budget - STEP / 2, 0), math.max(budget - 2 * STEP, 0)
+      usual_fps, shortfall = math.min((usual_fps + frames) / 2, NORMAL_FPS), 0
+    elseif shortfall > TOLERANCE then
+      ceiling = math.max(budget - STEP / 2, 0)
+      budget, shortfall = math.max(budget - STEP * math.min(shortfall, 6) / 2, 0), 0
     else
       ceiling = math.min(ceiling + STEP / 10, MOST_BUDGET)
       budget = math.min(budget + 2 * STEP, ceiling)

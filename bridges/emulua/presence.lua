@@ -58,7 +58,7 @@ function presence.start(id)
   local mixed = math.random(0) ~ os.time() * 65599 ~ math.floor(os.clock() * 1e6) ~ tonumber(("%p"):format({})
     :match("%x+$"), 16)
   presence.boot = ("%08x"):format((mixed ~ mixed >> 32) & 0xFFFFFFFF)
-  id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or presence.boot:sub(1, 4))
+  id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or "w" .. presence.boot:sub(1, 4))
   card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
   presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
     version = adapter.version, pid = pid, windowless = adapter.windowless, launch = os.getenv("EMULUA_LAUNCH") }

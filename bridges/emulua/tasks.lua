@@ -57,7 +57,7 @@ local tasks = {
 local SIGNAL, CUT_SHORT = tasks.SIGNAL, {}
 local HOOK_EVERY, CHECK_SECONDS, MOST_FRAMES = 1000, 0.01, 80
 local MEMORY_KIB, GROWTH_KIB = limits.lua_memory / 1024, 16 * 1024
-local string_meta = getmetatable("")
+local string_meta, hosts_string_methods = getmetatable(""), string
 ---@type table<thread, true>
 local threads = setmetatable({}, { __mode = "k" })
 
@@ -235,6 +235,7 @@ end
 ---@return Task? outer
 local function enter(task)
   local outer = tasks.current
+  if not outer then hosts_string_methods = string_meta.__index end
   tasks.current, string_meta.__index = task, tasks.string_methods
   return outer
 end
@@ -242,7 +243,7 @@ end
 ---@param outer Task?
 local function leave(outer)
   tasks.current = outer
-  if not outer then string_meta.__index = string end
+  if not outer then string_meta.__index = hosts_string_methods end
 end
 
 ---Run a task until it waits or ends.

@@ -13,7 +13,7 @@ local host = import("host")
 local transport = {}
 
 -- A sleep on one channel is deaf to the others, so it is short; at 10 ms it costs about 1% of a core.
-local BUSY_MS, IDLE_MS, BUSY_WAITS = 1, 10, 30
+local BUSY_MS, IDLE_MS, ONLY_CHANNEL_MS, BUSY_WAITS = 1, 10, 25, 30
 
 ---@type Channel[]
 local channels = {}
@@ -53,7 +53,8 @@ end
 function transport.wait(briefly)
   local channel = sleeper()
   quiet_waits = quiet_waits + 1
-  if channel then channel.wait((briefly or quiet_waits <= BUSY_WAITS) and BUSY_MS or IDLE_MS) end
+  local ms = briefly and BUSY_MS or not channels[2] and ONLY_CHANNEL_MS or quiet_waits > BUSY_WAITS and IDLE_MS
+  if channel then channel.wait(ms or BUSY_MS) end
 end
 
 function transport.close()

@@ -31,9 +31,7 @@ _STEPS = [
 
 async def play() -> bool:
     console, home = Console(highlight=False, markup=False, soft_wrap=True), Home()
-    server = StdioServerParameters(
-        command=sys.executable, args=["-m", "emulua", "serve"], env=dict(os.environ)
-    )
+    server = StdioServerParameters(command=sys.executable, args=["-m", "emulua", "serve"], env=dict(os.environ))
     pictures = 0
 
     async def call(tool: str, title: str, **arguments: Any) -> str | None:

@@ -30,9 +30,7 @@ def setup(**named: Path | None) -> None:
 
     home = _home()
     install.bridges(home)
-    home.journal().mkdir(
-        mode=0o700, parents=True, exist_ok=True
-    )  # Made here, no MSIX client can redirect it.
+    home.journal().mkdir(mode=0o700, parents=True, exist_ok=True)  # Made here, no MSIX client can redirect it.
     for kind, program in named.items():
         if program:
             programs.remember(home, kind, program)

@@ -65,10 +65,7 @@ def log(
         return (
             not (errors and entry.outcome == "ok")
             and emulator in (None, entry.emulator, entry.kind)
-            and (
-                not grep
-                or grep.casefold() in f"{entry.description}\n{entry.code}\n{entry.shown()}".casefold()
-            )
+            and (not grep or grep.casefold() in f"{entry.description}\n{entry.code}\n{entry.shown()}".casefold())
         )
 
     def display(entries: list["Entry"], header: bool) -> None:
@@ -135,9 +132,7 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
         click.echo(f"{len(entries)} call(s) gave what was recorded")
 
 
-def _follow(
-    steps: list["Step"], journal: "Journal", emulator: "Emulator", check: bool, any_rom: bool
-) -> str | None:
+def _follow(steps: list["Step"], journal: "Journal", emulator: "Emulator", check: bool, any_rom: bool) -> str | None:
     """Carry out a plan, as far as its first problem."""
     from emulua.journal import plan
     from emulua.journal.replay import difference, run_again

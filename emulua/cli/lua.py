@@ -48,9 +48,7 @@ def run(file: str | None, code: str | None, description: str | None, timeout_ms:
     if file is not None:
         code = source.decode(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), file)
     assert code is not None
-    request = Request(
-        code, description or (f"run {Path(file).name}" if file else code), timeout_ms, roomy=True
-    )
+    request = Request(code, description or (f"run {Path(file).name}" if file else code), timeout_ms, roomy=True)
     with options.open_target("cli", **target) as emulator:
         result = emulator.send(request)
     show.result_and_trailer(result)

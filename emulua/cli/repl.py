@@ -51,9 +51,7 @@ def loop(emulator: Emulator, timeout_ms: int) -> bool:
     interactive, succeeded = sys.stdin.isatty(), True
     if interactive:
         history = FileHistory(emulator.client.home.root / "repl-history.txt")
-        read = PromptSession[str](
-            history=history, completer=LiveNames(emulator), complete_while_typing=False
-        ).prompt
+        read = PromptSession[str](history=history, completer=LiveNames(emulator), complete_while_typing=False).prompt
         show.note(f"{emulator.id}: mcp.help() is the reference, Tab completes, and Ctrl-D leaves")
     while True:
         try:

@@ -40,9 +40,7 @@ def select(journal: Journal, first: int, last: int) -> tuple[list[Entry], list[C
         raise EmuluaError(f"the journal has no call {which}; its last is #{journal.last_seq()}")
     if len(entries) > 1:
         entries = [entry for entry in entries if entry.outcome != "did_not_run"] or entries
-    kept = [
-        entry for entry in entries if (entry.kind, entry.rom_hash) == (entries[0].kind, entries[0].rom_hash)
-    ]
+    kept = [entry for entry in entries if (entry.kind, entry.rom_hash) == (entries[0].kind, entries[0].rom_hash)]
     others = len(entries) - len(kept)
     return kept, [Caveat(f"{others} call(s) to another game or emulator are left out")] * bool(others)
 
@@ -54,9 +52,7 @@ def exactly(journal: Journal, entries: list[Entry]) -> Iterator[Step]:
         if entry.stretch is None and not was_free and entry.outcome != "did_not_run":
             yield Caveat(f"the game ran freely before #{entry.seq}, so it cannot be replayed exactly")
         elif entry.stretch is not None and entry.stretch != stretch:
-            yield from _lead_up(
-                journal, entry, [other for other in entries if other.stretch == entry.stretch]
-            )
+            yield from _lead_up(journal, entry, [other for other in entries if other.stretch == entry.stretch])
         if entry.outcome in ("stopped", "unknown", None):
             yield Caveat(f"#{entry.seq} did not run to its end, so it may stop at another point")
         stretch, was_free = entry.stretch, entry.stretch is None
@@ -73,9 +69,7 @@ def _lead_up(journal: Journal, entry: Entry, asked: list[Entry]) -> Iterator[Ste
         return
     used = {word for other in before + asked for word in re.findall(r"\w+", other.code)}
     if missing := sorted(used.intersection(start.checkpoint["globals"])):
-        yield Caveat(
-            f"these globals were set before #{start.seq}, and are not restored: {', '.join(missing)}"
-        )
+        yield Caveat(f"these globals were set before #{start.seq}, and are not restored: {', '.join(missing)}")
     if start.checkpoint["callbacks"]:
         yield Caveat(f"{start.checkpoint['callbacks']} callback(s) from before #{start.seq} are not restored")
     yield Restore(checkpoint)

@@ -38,13 +38,12 @@ def run_again(emulator: Emulator, entry: Entry, any_rom: bool) -> Result:
 def game_put_back(emulator: Emulator) -> Iterator[None]:
     """A check rewinds the game, so on somebody's own emulator it must leave no trace."""
     checkpoint = emulator.snapshot()
-    last_id = max((callback["id"] for callback in emulator.service("mcp.callbacks()")), default=0)
+    before = {callback["id"] for callback in emulator.service("mcp.callbacks()")}
     try:
         yield
     finally:
-        emulator.service(
-            f"for _, c in ipairs(mcp.callbacks()) do if c.id > {last_id} then mcp.clear(c.id) end end"
-        )
+        after = {callback["id"] for callback in emulator.service("mcp.callbacks()")}
+        emulator.service(" ".join(f"mcp.clear({added})" for added in after - before))
         emulator.restore(checkpoint, hold=False)
 
 
@@ -63,9 +62,7 @@ def difference(journal: Journal, entry: Entry, result: Result) -> str | None:
     if entry.outcome in ("unknown", None):
         return None
     if result.outcome != entry.outcome:
-        return _first_difference(
-            "the outcome", f"{entry.outcome}: {entry.text}", f"{result.outcome}: {result.text}"
-        )
+        return _first_difference("the outcome", f"{entry.outcome}: {entry.text}", f"{result.outcome}: {result.text}")
     if entry.outcome == "stopped":
         return None
     # An error's traceback names calls by number, and a replay's calls have new ones.

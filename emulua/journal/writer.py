@@ -4,12 +4,15 @@ import hashlib
 import json
 import os
 import threading
+import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import lock_descriptor, unlock_descriptor
 
 from emulua.errors import EmuluaError
 from emulua.journal import FILE_NAME, FORMAT
@@ -28,21 +31,34 @@ class Writer:
     def __init__(self, folder: Path, via: str) -> None:
         self._folder, self._via = folder, via
         self._path = str(folder / FILE_NAME)
-        self._lock = FileLock(folder / "lock", mode=0o600, thread_local=False)
-        self._thread_lock = threading.Lock()
         #: The file's size after this writer's last line. If it is the same, nobody else has written.
         self._size = -1
         self._last_seq = 0
 
-    def _append(self, kind: str, fields: dict[str, Any], seq: int | None = None) -> int:
-        """Write one line. A call has no `seq` yet, and gets the next."""
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Shuts out other processes and threads alike, since each opens the lock file for itself."""
         if not os.path.exists(self._path):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (
-            self._thread_lock,
-            self._lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.001),
-            open(self._path, "a+b", buffering=0, opener=_private) as file,
-        ):
+        lock, deadline = (
+            _private(f"{self._path}.lock", os.O_RDWR | os.O_CREAT),
+            time.monotonic() + _LOCK_SECONDS,
+        )
+        try:
+            while not lock_descriptor(lock, blocking=False):
+                if time.monotonic() > deadline:
+                    raise OSError(0, "another emulua has kept it locked")
+                time.sleep(0.001)
+            try:
+                yield
+            finally:
+                unlock_descriptor(lock)
+        finally:
+            os.close(lock)
+
+    def _append(self, kind: str, fields: dict[str, Any], seq: int | None = None) -> int:
+        """Write one line. A call has no `seq` yet, and gets the next."""
+        with self._locked(), open(self._path, "a+b", buffering=0, opener=_private) as file:
             size, start = file.seek(0, os.SEEK_END), b""
             if size != self._size:
                 self._last_seq = max(self._last_seq, Journal(self._folder).last_seq())
@@ -50,9 +66,7 @@ class Writer:
                     file.seek(size - 1)
                     start = b"" if file.read(1) == b"\n" else b"\n"
             number = self._last_seq + 1 if seq is None else seq
-            record = {"seq": number, "type": kind, "v": FORMAT} | {
-                k: v for k, v in fields.items() if v is not None
-            }
+            record = {"seq": number, "type": kind, "v": FORMAT} | {k: v for k, v in fields.items() if v is not None}
             line = start + json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
             if file.write(line) != len(line):
                 raise OSError(0, "the disk is full")
@@ -78,8 +92,7 @@ class Writer:
         try:
             return self._append("call", fields)
         except OSError as error:
-            cause = "another emulua has kept it locked" if isinstance(error, Timeout) else error.strerror
-            raise EmuluaError(f"the journal in {self._folder} cannot be written: {cause}") from error
+            raise EmuluaError(f"the journal in {self._folder} cannot be written: {error.strerror}") from error
 
     def _store(self, data: bytes, suffix: str) -> str:
         """Keep a picture or a checkpoint, once, under a name made from its content."""
@@ -122,4 +135,4 @@ class Writer:
             }
             self._append("result", fields, reply.seq)
         except OSError as error:
-            reply.notices.append(f"this result is not in the journal: {error.strerror or error}")
+            reply.notices.append(f"this result is not in the journal: {error.strerror}")

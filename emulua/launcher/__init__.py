@@ -47,9 +47,7 @@ def _choose_kind(home: Home, rom: Path, kind: str | None) -> str:
     return kind.lower()
 
 
-def start(
-    home: Home, rom: Path, kind: str | None, *, private: bool = False, detached: bool = False
-) -> Launched:
+def start(home: Home, rom: Path, kind: str | None, *, private: bool = False, detached: bool = False) -> Launched:
     """Start an emulator, and wait for its bridge. Unless `detached`, it ends when this process does."""
     home.prepare()
     save = rom.expanduser().absolute().with_suffix(".sav")
@@ -58,9 +56,7 @@ def start(
     token = PRIVATE * private + os.urandom(6).hex()
     if kind != "mgba":
         install.bridges(home)
-        return _run(
-            home, kind, programs.command(home, kind, rom, f"{home.run}/{token}"), token, rom, detached
-        )
+        return _run(home, kind, programs.command(home, kind, rom, f"{home.run}/{token}"), token, rom, detached)
     arguments = [str(BRIDGES / "mgba.lua"), str(rom), *[str(save)] * (save.exists() and not private)]
     try:
         return _run(home, kind, [str(embedded.host_program()), *arguments], token, rom, detached)

@@ -51,9 +51,7 @@ def _unzip(home: Home, archive: Path) -> Path:
                 member
                 for member in opened.infolist()
                 # macOS adds a `._name` beside each file, and `.md` is more often a read-me than a ROM.
-                if is_known(name := Path(member.filename))
-                and not name.name.startswith(".")
-                and name.suffix != ".md"
+                if is_known(name := Path(member.filename)) and not name.name.startswith(".") and name.suffix != ".md"
             ]
             if len(members) != 1:
                 names = ", ".join(member.filename for member in members[:5])
@@ -64,12 +62,7 @@ def _unzip(home: Home, archive: Path) -> Path:
     except (zipfile.BadZipFile, RuntimeError) as error:
         raise EmuluaError(f"{archive.name} cannot be unzipped: {error}") from error
     # The archive's own name is kept, as emulators name the battery save after the file.
-    rom = (
-        home.root
-        / "roms"
-        / hashlib.sha256(data).hexdigest()[:16]
-        / (archive.stem + Path(members[0].filename).suffix)
-    )
+    rom = home.root / "roms" / hashlib.sha256(data).hexdigest()[:16] / (archive.stem + Path(members[0].filename).suffix)
     if not rom.exists() or rom.stat().st_size != len(data):
         rom.parent.mkdir(parents=True, exist_ok=True)
         rom.write_bytes(data)

@@ -35,9 +35,7 @@ Context = ServerRequestContext[Any]
 
 
 def _text(text: str, *pictures: types.ImageContent, is_error: bool = False) -> types.CallToolResult:
-    return types.CallToolResult(
-        content=[types.TextContent(text=printable(text)), *pictures], is_error=is_error
-    )
+    return types.CallToolResult(content=[types.TextContent(text=printable(text)), *pictures], is_error=is_error)
 
 
 def _present(result: Result) -> types.CallToolResult:
@@ -68,9 +66,7 @@ class Tools:
     async def call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         model = tools.ARGUMENTS.get(params.name)
         if model is None:
-            raise MCPError(
-                types.INVALID_PARAMS, f"no tool {params.name!r}; there are {', '.join(tools.ARGUMENTS)}"
-            )
+            raise MCPError(types.INVALID_PARAMS, f"no tool {params.name!r}; there are {', '.join(tools.ARGUMENTS)}")
         try:
             if self._waiting >= MAX_WAITING_CALLS:
                 raise EmuluaError(f"{MAX_WAITING_CALLS} calls are already waiting")
@@ -91,9 +87,7 @@ class Tools:
             card = self._client.choose(arguments.emulator, patience=0)
         lane = card.id if card else None
         if isinstance(arguments, tools.ClearCallbacks):
-            return lane, lambda cancel: _present(
-                self._client.clear(arguments.label, arguments.emulator, cancel)
-            )
+            return lane, lambda cancel: _present(self._client.clear(arguments.label, arguments.emulator, cancel))
         request = Request(arguments.code, arguments.description, arguments.timeout_ms)
         return lane, lambda cancel: _present(self._client.execute(request, arguments.emulator, cancel, card))
 
@@ -101,6 +95,8 @@ class Tools:
         self, context: Context, lane: str | None, job: Callable[[Cancel], types.CallToolResult]
     ) -> types.CallToolResult:
         cancel, began = Cancel(), time.monotonic()
+        if lane not in self._lanes and not self._waiting:
+            self._lanes.clear()  # Their threads end. Otherwise each emulator ever used would keep one.
         future = asyncio.get_running_loop().run_in_executor(self._lanes[lane], job, cancel)
         self._waiting += 1
         try:
@@ -117,7 +113,7 @@ class Tools:
         home, cards = self._client.home, self._client.cards
         home.prepare()
         if arguments.action == "stop":
-            return f"stopped {launcher.stop(home, arguments.emulator).id}"
+            return f"stopped {self._client.stop(arguments.emulator).id}"
         if arguments.action == "list":
             lines = [card.describe() for card in cards.public()] + cards.problems
             return "\n".join(lines) or 'no emulator is connected; action "launch" starts one'
@@ -143,9 +139,7 @@ async def _list_resources(context: Context, params: object) -> types.ListResourc
     return types.ListResourcesResult(resources=resources)
 
 
-async def _read_resource(
-    context: Context, params: types.ReadResourceRequestParams
-) -> types.ReadResourceResult:
+async def _read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
     name = params.uri.removeprefix(_HELP_URI)
     if name not in _HELP:
         raise MCPError(types.INVALID_PARAMS, f"no resource {params.uri}")
@@ -165,9 +159,7 @@ def serve(client: Client) -> None:
         on_list_resources=_list_resources,
         on_read_resource=_read_resource,
     )
-    with suppress(
-        EmuluaError
-    ):  # A bridge that is already loaded waits for the folder. Calls report a failure.
+    with suppress(EmuluaError):  # A bridge that is already loaded waits for the folder. Calls report a failure.
         client.home.prepare()
     try:
         asyncio.run(stdio.run(server))

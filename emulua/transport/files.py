@@ -1,5 +1,6 @@
 """The file transport. watchdog wakes it, and a poll stands behind that."""
 
+import itertools
 import os
 import sys
 import threading
@@ -13,6 +14,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from emulua import wire
+from emulua.messages import Card
 from emulua.paths import Home
 from emulua.transport import Transport, waker
 
@@ -37,11 +39,7 @@ class _Arrivals(FileSystemEventHandler):
         """Start, or start again: deleting the folder silently ends a watch."""
         with suppress(OSError):  # Out of watches, or no folder just now: the poll serves.
             identity = os.stat(self._folder).st_ino
-            if (
-                self._observer
-                and identity == self._watched
-                and all(e.is_alive() for e in self._observer.emitters)
-            ):
+            if self._observer and identity == self._watched and all(e.is_alive() for e in self._observer.emitters):
                 return
             self.close()
             observer = Observer()
@@ -58,12 +56,13 @@ class _Arrivals(FileSystemEventHandler):
 class FileLink:
     name: Transport = "file"
 
-    def __init__(self, home: Home, boot: str, client: str) -> None:
-        self._prefix, self._replies = f"{home.run}/{boot}", f"{home.replies}/{boot}"
-        self._staging = f"{self._prefix}.{client}.request"
+    def __init__(self, home: Home, card: Card, client: str) -> None:
+        self._prefix, self._replies = f"{home.run}/{card.boot}", f"{home.replies}/{card.boot}"
+        self._emulator_pid = card.pid
+        self._client, self._names, self._staging = client, itertools.count(), ""
         self._unsent: deque[bytes] = deque()
         self._staged = False
-        #: Replies that may yet come for calls that gave up, or that could not be deleted.
+        #: Files to delete once a reply is in, among them replies that may yet come for calls that gave up.
         self._litter: deque[str] = deque(maxlen=64)
         self._expected = ""
         self._arrivals = _Arrivals(str(home.replies))
@@ -76,16 +75,17 @@ class FileLink:
         """Put the next frame in the inbox, unless another client's is still there."""
         try:
             if not self._staged:
+                self._staging = f"{self._prefix}.{self._client}.{next(self._names)}.request"
                 with open(self._staging, "wb") as file:
                     file.write(self._unsent[0])
                 self._staged = True
             if sys.platform == "win32":
                 os.rename(self._staging, f"{self._prefix}.inbox")
             else:
-                waker.ensure(self._prefix)
+                waker.ensure(self._prefix, self._emulator_pid)
                 os.link(self._staging, f"{self._prefix}.inbox")  # Unlike rename, it never replaces.
                 waker.ring(self._prefix)
-                os.unlink(self._staging)
+                self._litter.append(self._staging)
         except (FileExistsError, PermissionError):
             return
         except FileNotFoundError:
@@ -130,8 +130,7 @@ class FileLink:
         if self._expected:
             self._litter.append(self._expected)
         if self._staged:
-            with suppress(OSError):
-                os.unlink(self._staging)
+            self._litter.append(self._staging)
         self._unsent.clear()
         self._staged, self._expected = False, ""
 

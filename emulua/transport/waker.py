@@ -8,25 +8,32 @@ It is a process of its own, so that a suspended client cannot leave the emulator
 bridge reads the end of the pipe and goes on without it.
 """
 
+import errno
 import os
 import select
 import sys
 import time
 from contextlib import suppress
 
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 600
 
 
 def ring(prefix: str) -> None:
-    with suppress(OSError):
-        bell = os.open(f"{prefix}.bell", os.O_WRONLY | os.O_NONBLOCK)
-        try:
-            os.write(bell, b"\0")
-        finally:
-            os.close(bell)
+    try:
+        with open(os.open(f"{prefix}.bell", os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as bell:
+            bell.write(b"\0")
+    except OSError as error:
+        if error.errno == errno.ENXIO:  # The waker was killed; without its pipes, another is started.
+            _remove_pipes(prefix)
 
 
-def ensure(prefix: str) -> None:
+def _remove_pipes(prefix: str) -> None:
+    for name in ("wake", "bell"):
+        with suppress(OSError):
+            os.unlink(f"{prefix}.{name}")
+
+
+def ensure(prefix: str, emulator_pid: int) -> None:
     """Start a waker for this bridge, unless it has one."""
     if os.path.exists(f"{prefix}.bell"):
         return
@@ -37,14 +44,14 @@ def ensure(prefix: str) -> None:
         for name in ("bell", "wake"):
             os.mkfifo(f"{prefix}.{name}", 0o600)
             pipes.append(os.open(f"{prefix}.{name}", os.O_RDWR))
-        command = [sys.executable, "-I", "-S", __file__, prefix, *map(str, pipes)]
+        command = [sys.executable, "-I", "-S", __file__, prefix, *map(str, [*pipes, emulator_pid])]
         quiet = subprocess.DEVNULL
         subprocess.run(command, pass_fds=pipes, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", check=False)
     for pipe in pipes:
         os.close(pipe)
 
 
-def _serve(prefix: str, bell: int, wake: int) -> None:
+def _serve(prefix: str, bell: int, wake: int, emulator_pid: int) -> None:
     rung, heard, checked = False, time.monotonic(), time.monotonic()
     began: float | None = None
     deadline = 0.0
@@ -63,13 +70,13 @@ def _serve(prefix: str, bell: int, wake: int) -> None:
             rung, began = False, None
         if now - checked > 1:
             checked = now
+            os.kill(emulator_pid, 0)  # Signal 0 only asks if it lives; for an unknown pid, 0, this process does.
             if not os.path.samestat(os.fstat(bell), os.stat(f"{prefix}.bell")):
                 return
-    for name in ("wake", "bell"):
-        os.unlink(f"{prefix}.{name}")
+    _remove_pipes(prefix)
 
 
 if __name__ == "__main__" and os.fork() == 0:  # The parent ends at once, so no client has a child to reap.
     os.setsid()
-    with suppress(FileNotFoundError):  # Its pipes were swept away with their bridge.
-        _serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    with suppress(FileNotFoundError, ProcessLookupError):  # Its bridge, or its emulator, has gone.
+        _serve(sys.argv[1], *map(int, sys.argv[2:]))

@@ -136,7 +136,9 @@ function find.find_text(word, region_name)
   local hits = {}
   for shift = 0, 255 do
     local pattern = {}
-    for index = 1, #word do pattern[index] = word:find("^" .. class, index) ~= nil and word:byte(index) + shift & 0xFF end
+    for index = 1, #word do
+      pattern[index] = word:find("^" .. class, index) ~= nil and word:byte(index) + shift & 0xFF
+    end
     for offset in matches(data, pattern) do
       local inferred = infer(word, data:sub(offset + 1, offset + #word))
       hits[#hits + 1] = inferred and { offset = offset, table = inferred }

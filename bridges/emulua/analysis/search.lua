@@ -10,6 +10,7 @@ local check = import("lib.check")
 local host = import("host")
 local marks = import("marks")
 local tasks = import("tasks")
+local text = import("text")
 local types = import("lib.types")
 
 ---@class Block
@@ -191,6 +192,18 @@ local function cut_up(region, size, step, blocks)
   end
 end
 
+---@param game Game
+---@return string[]
+local function work_ram(game)
+  if address.system().work then return address.system().work end
+  local names = text.sorted_keys(game.regions)
+  for _, name in ipairs(names) do
+    if name:find("WorkRam$") or name:find("^Main ") or name:find("^W?RAM$") then return { name } end
+  end
+  error(('say where to search, as in mcp.search{region = "%s"}; valid: %s')
+    :format(names[1], table.concat(names, ", ")), 0)
+end
+
 local search = {}
 
 ---@param options? {value?: integer, type?: string, region?: string}|integer
@@ -199,10 +212,8 @@ function search.search(options)
   options = check.options(type(options) == "number" and { value = options } or options, "value type region")
   local game, kind, blocks = host.game(), types.get(options.type), {}
   local step = game.system == "GBA" and kind.size ~= 3 and kind.size or 1 -- ARM aligns its values.
-  local names = options.region ~= nil and { options.region } or address.system().work
-  for _, name in ipairs(names or { "" }) do
-    local region = (options.region ~= nil or not names) and address.region(name) or game.regions[name]
-    if region then cut_up(region, kind.size, step, blocks) end
+  for _, name in ipairs(options.region ~= nil and { address.region(options.region).name } or work_ram(game)) do
+    if game.regions[name] then cut_up(game.regions[name], kind.size, step, blocks) end
   end
   local result = setmetatable({}, Search)
   states[result] = { kind = kind, rom = game.rom_hash }

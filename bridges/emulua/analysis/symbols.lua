@@ -41,7 +41,8 @@ local function place_of(symbol, nes_bank)
   local game, at, bank = host.game(), symbol.address, symbol.bank
   if symbol.space == "rom" then return setmetatable({ region = "rom", offset = at }, InRom) end
   if symbol.space then
-    return { region = symbol.space, offset = at, address = game.regions[symbol.space] and address.on_bus(symbol.space, at) }
+    local on_bus = game.regions[symbol.space] and address.on_bus(symbol.space, at)
+    return { region = symbol.space, offset = at, address = on_bus }
   end
   if not bank then return { address = at } end
   if game.system == "SNES" then return { address = bank << 16 | at } end

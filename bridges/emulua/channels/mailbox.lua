@@ -60,7 +60,13 @@ return function(deliver)
     flush()
   end
 
-  local channel = { close = detach }
+  local channel = {}
+
+  function channel.close()
+    detach()
+    os.remove(presence.file("wake"))
+    os.remove(presence.file("bell"))
+  end
 
   function channel.poll()
     flush()

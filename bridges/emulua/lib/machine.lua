@@ -14,7 +14,7 @@ local tasks = import("tasks")
 ---@field rom string
 ---@field rom_hash string
 ---@field data string the emulator's own state
----@field picture string
+---@field picture? string
 
 local machine = {}
 
@@ -24,7 +24,7 @@ local MAGIC, FORMAT = "emulua state\n", 1
 ---@type string?, integer?
 local picture, picture_frame
 
----@return string
+---@return string?
 function machine.picture()
   host.game()
   return picture_frame == control.frames and picture or tasks.on_host(host.adapter.screenshot)

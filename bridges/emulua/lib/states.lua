@@ -24,7 +24,8 @@ function states.screenshot(png)
   if png ~= nil and (type(png) ~= "string" or png:sub(1, 4) ~= "\x89PNG") then
     error("mcp.screenshot takes no argument, or the bytes of a PNG; the picture comes with the reply", 0)
   end
-  output.picture(png or machine.picture(), tasks.current.origin.call.roomy)
+  png = png or machine.picture() or error("this emulator draws no picture; one that emulua launches does", 0)
+  output.picture(png, tasks.current.origin.call.roomy)
 end
 
 ---Safe in any file system, whether or not it tells upper from lower case.
