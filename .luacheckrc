@@ -1,6 +1,6 @@
 std = "lua54"
 max_line_length = 120
-exclude_files = { ".venv" }
+exclude_files = { ".venv", "tests/stored" }
 
 files["bridges/mgba.lua"] = {
   read_globals = { "C", "_socket", "callbacks", "console", "emu", "socket", "system" },

@@ -43,9 +43,7 @@ class Session:
     def __enter__(self):
         with ExitStack() as stack:
             self.portal = stack.enter_context(start_blocking_portal())
-            self.client = stack.enter_context(
-                self.portal.wrap_async_context_manager(Client(self._parameters))
-            )
+            self.client = stack.enter_context(self.portal.wrap_async_context_manager(Client(self._parameters)))
             self._stack = stack.pop_all()
         return self
 

@@ -32,9 +32,7 @@ SNIPPETS = {
 NEED_THE_WINDOW = {"reload", "load", "swap", "close", "reset", "pause"}
 
 SETUPS = [
-    pytest.param(
-        (name, transport), id=f"{name}-{transport}", marks=pytest.mark.xdist_group(f"restarts-{name}")
-    )
+    pytest.param((name, transport), id=f"{name}-{transport}", marks=pytest.mark.xdist_group(f"restarts-{name}"))
     for name in HOSTS
     for transport in ("socket", "file")
 ]
@@ -166,7 +164,8 @@ def test_the_next_call_works(host, lua, mishap, moment):
 def test_a_killed_client_leaves_nothing_behind(host, lua, setup, moment):
     code = {"idle": "1", "held": "mcp.hold()"}.get(moment) or SNIPPETS[moment]
     script = (
-        f"import emulua, time; e = emulua.connect(transport={setup[1]!r}); e.execute({BEGIN!r} * {moment not in SNIPPETS});"
+        f"import emulua, time; e = emulua.connect(transport={setup[1]!r});"
+        f"e.execute({BEGIN!r} * {moment not in SNIPPETS});"
         f"e.execute({code!r}, timeout_ms=600000); time.sleep(60)"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as client:

@@ -51,20 +51,11 @@ def test_find_the_health_address_in_two_calls(lua, system):
 
 def test_search_types_filters_and_undo(lua, system):
     def found(code):
-        return [
-            int(address, 0) - HEALTH[system]
-            for address in re.findall(r"0x\w+", lua.ok(code + ":addresses()"))
-        ]
+        return [int(address, 0) - HEALTH[system] for address in re.findall(r"0x\w+", lua.ok(code + ":addresses()"))]
 
-    assert found(
-        "s = mcp.search{value = 1000, type = 'u16'} mcp.press('Up') return s:filter('increased', 300)"
-    ) == [2]
-    assert found(
-        "s = mcp.search{value = 9, type = 'bcd8'} mcp.press('Down') return s:filter('equals', 10)"
-    ) == [4]
-    assert 5 in found(
-        "s = mcp.search{value = 0, type = 's8'} mcp.press('Left', 3) return s:filter('equals', -3)"
-    )
+    assert found("s = mcp.search{value = 1000, type = 'u16'} mcp.press('Up') return s:filter('increased', 300)") == [2]
+    assert found("s = mcp.search{value = 9, type = 'bcd8'} mcp.press('Down') return s:filter('equals', 10)") == [4]
+    assert 5 in found("s = mcp.search{value = 0, type = 's8'} mcp.press('Left', 3) return s:filter('equals', -3)")
     assert found("return s:filter('changed')") == []
     assert 5 in found("return s:undo()")
     assert "valid: above, below, changed" in lua.error("s:filter('bigger')")
@@ -88,9 +79,7 @@ def test_who_writes_covers_banks_and_mirrors(lua, system, symbol):
 
 
 def test_who_writes_sees_a_write_of_the_same_value(lua, symbol):
-    (row,) = rows(
-        lua.ok("mcp.write('health', 0) return mcp.who_writes('health', function() mcp.press('A') end)")
-    )
+    (row,) = rows(lua.ok("mcp.write('health', 0) return mcp.who_writes('health', function() mcp.press('A') end)"))
     assert (row["pc"], row["old"], row["new"]) == (symbol("damage_store")[0], 0, 0)
 
 
@@ -101,9 +90,9 @@ def test_who_writes_one_byte_of_a_wider_value(lua):
 
 def test_who_reads(lua, symbol):
     found = rows(lua.ok("mcp.who_reads('health', function() mcp.press('A') end)"))
-    assert [
-        (row["count"], row["value"]) for row in found if row["rom_offset"] == symbol("damage_load")[1]
-    ] == [(1, 100)]
+    assert [(row["count"], row["value"]) for row in found if row["rom_offset"] == symbol("damage_load")[1]] == [
+        (1, 100)
+    ]
 
 
 def test_watching_does_not_change_what_the_game_does(lua):
@@ -204,10 +193,7 @@ def test_other_symbol_formats(lua, system, symbol):
         f"{memory}{ram}:A2:hp:lives\n{memory}PrgRom:{symbol('damage_store')[1]:X}:hit\n"
     )
     (lua.home.work / "a.lbl").write_text(f"al {HEALTH[system]:06X} .vitality\n")
-    assert (
-        lua.ok("mcp.symbols('a.mlb') + mcp.symbols('a.lbl'), mcp.read('hp'), mcp.read('vitality')")
-        == "3\n100\n100"
-    )
+    assert lua.ok("mcp.symbols('a.mlb') + mcp.symbols('a.lbl'), mcp.read('hp'), mcp.read('vitality')") == "3\n100\n100"
     assert lua.ok("mcp.run_until('hit', function() mcp.press('B') mcp.press('A') end).rom_offset") == str(
         symbol("damage_store")[1]
     )

@@ -73,7 +73,10 @@ def test_what_callbacks_return_or_are_cannot_crash_the_emulator(lua):
 
 def test_output_between_calls_arrives_folded_with_the_next_reply(lua):
     lua.ok("""
-        mcp.spawn(function() for i = 1, 5 do mcp.wait(1) print("same") native.log("same") end mcp.save("f", "") end, "chat")
+        mcp.spawn(function()
+          for i = 1, 5 do mcp.wait(1) print("same") native.log("same") end
+          mcp.save("f", "")
+        end, "chat")
         os.remove("f") mcp.release()""")
     wait_for((lua.home.work / "f").exists)
     assert lua.ok("1") == '[spawn "chat" finished]\n[chat: same (x10)]\n1'
@@ -86,14 +89,10 @@ def test_spawned_work_waits_presses_and_reports(lua):
     assert 'event = "spawn"' in lua.ok("mcp.callbacks()")
     assert lua.call("1").counts["frame"] == answer.counts["frame"]
     assert lua.ok("mcp.wait(5)") == '[spawn "hit" finished: {93}]'
-    assert '[spawn "bad" failed: snippet:1: no]' in lua.ok(
-        "mcp.spawn(function() error('no') end, 'bad') mcp.wait(1)"
-    )
+    assert '[spawn "bad" failed: snippet:1: no]' in lua.ok("mcp.spawn(function() error('no') end, 'bad') mcp.wait(1)")
 
 
 def test_clearing_cancels_spawned_work_and_releases_its_buttons(lua):
-    assert (
-        lua.ok("mcp.spawn(function() mcp.press('Right', 1e9) end) mcp.wait(3) return mcp.read('pad')") == "16"
-    )
+    assert lua.ok("mcp.spawn(function() mcp.press('Right', 1e9) end) mcp.wait(3) return mcp.read('pad')") == "16"
     assert lua.tool("clear_callbacks").text == "removed 1 callback(s)"
     assert lua.ok("mcp.wait(2) return mcp.read('pad')") == "0"

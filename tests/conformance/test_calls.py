@@ -14,9 +14,7 @@ from tests.session import Answer, Session, cli
 
 def test_result_and_trailer(lua):
     first, second = lua.call("return 1 + 1"), lua.call('print("a", 1) print({2}) return "text", nil')
-    assert re.fullmatch(
-        r"2\n---\nseq: \d+  frame: \d+ \(held\)  callbacks: 0  bridge_errors: \d+", first.whole
-    )
+    assert re.fullmatch(r"2\n---\nseq: \d+  frame: \d+ \(held\)  callbacks: 0  bridge_errors: \d+", first.whole)
     assert second.text == "a\t1\n{2}\ntext\nnil"
     assert second.counts["seq"] == first.counts["seq"] + 1
 
@@ -33,21 +31,17 @@ def test_bare_expressions_and_pasted_forms(lua):
 
 
 def test_values_render_truthfully(lua):
-    assert lua.ok(
-        "local t = {1, 2, [4] = 4, b = {}, a = true, [1.5] = 0, ['x y'] = 'q\"'} t.me = t return t"
-    ) == ('{1, 2, [1.5] = 0, [4] = 4, a = true, b = {}, me = <cycle>, ["x y"] = "q\\""}')
-    assert lua.ok(
-        "{math.mininteger, 0/0, -1/0, 0.1, 2^53, 1/3, print, '\\0\\255', 'é', address = 49314}"
-    ) == (
+    assert lua.ok("local t = {1, 2, [4] = 4, b = {}, a = true, [1.5] = 0, ['x y'] = 'q\"'} t.me = t return t") == (
+        '{1, 2, [1.5] = 0, [4] = 4, a = true, b = {}, me = <cycle>, ["x y"] = "q\\""}'
+    )
+    assert lua.ok("{math.mininteger, 0/0, -1/0, 0.1, 2^53, 1/3, print, '\\0\\255', 'é', address = 49314}") == (
         "{-9223372036854775808, 0/0, -math.huge, 0.1, 9007199254740992.0, 0.3333333333333333, <function>, "
         '"\\x00\\xFF", "é", address = 0xC0A2}'
     )
 
 
 def test_globals_last_and_cannot_hurt_the_bridge(lua):
-    lua.ok(
-        "kept = 5; state, input, game, print, error, pcall, tostring = 1, 2, 3, 4, 5, 6, 7; string, table = 0, 0"
-    )
+    lua.ok("kept = 5; state, input, game, print, error, pcall, tostring = 1, 2, 3, 4, 5, 6, 7; string, table = 0, 0")
     assert lua.ok("{kept, print}") == "{5, 4}"
     assert lua.ok("print = nil print('back')") == "back"
 
@@ -72,9 +66,7 @@ def test_native_api_reads_the_game_from_any_coroutine(lua):
 
 
 def test_where_lua_cannot_yield_it_works_or_names_the_way_out(lua):
-    answer = lua.call(
-        "local t = {2, 1} table.sort(t, function(a, b) return native.read(a) * 0 + a < b end) return t"
-    )
+    answer = lua.call("local t = {2, 1} table.sort(t, function(a, b) return native.read(a) * 0 + a < b end) return t")
     assert answer.text == "{1, 2}" or "do it first, in a plain loop" in answer.text
     assert "do it first, in a plain loop" in lua.error("string.gsub('a', '.', function() mcp.wait(1) end)")
 
@@ -185,9 +177,7 @@ def test_excess_gives_an_error_and_the_emulator_runs_on(lua, code, message):
 
 @pytest.mark.parametrize("body", ["error('in gc')", "while true do end"], ids=["error", "loop"])
 def test_a_bad_finalizer_is_reported(lua, body):
-    code = (
-        f"setmetatable({{}}, {{__gc = function() {body} end}}) collectgarbage() collectgarbage() mcp.wait(1)"
-    )
+    code = f"setmetatable({{}}, {{__gc = function() {body} end}}) collectgarbage() collectgarbage() mcp.wait(1)"
     assert '__gc from "test" failed' in lua.ok(code)
 
 
@@ -196,7 +186,7 @@ def test_deep_nesting_is_cut(lua):
 
 
 def test_a_long_scan_outlasts_the_emulators_own_time_out(lua):
-    code = "local stop, sum = os.time() + 6, 0 while os.time() < stop do sum = sum + native.read(0xC0A2) end return sum > 0"
+    code = "local stop, n = os.time() + 5, 0 repeat n = n + native.read(0xC0A2) until os.time() > stop return n > 0"
     assert lua.ok(code, timeout_ms=30_000) == "true"
 
 
@@ -225,9 +215,7 @@ def test_several_clients_share_one_emulator(lua):
 def test_a_call_that_timed_out_in_the_queue_never_runs(lua):
     marker = lua.home.work / "busy"
     marker.unlink(missing_ok=True)
-    busy = lua.begin(
-        "mcp.save('busy', '') repeat until io.open('enough') os.remove('enough')", timeout_ms=60_000
-    )
+    busy = lua.begin("mcp.save('busy', '') repeat until io.open('enough') os.remove('enough')", timeout_ms=60_000)
     wait_for(marker.exists)
     late = cli(lua.home, "run", "--timeout-ms", "1200", "-e", "late = true")
     (lua.home.work / "enough").touch()

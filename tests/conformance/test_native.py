@@ -70,9 +70,11 @@ def test_mgba_refuses_arguments_that_it_would_crash_on(lua):
 )
 def test_mesen_memory_callbacks_take_every_form(lua, rest):
     code = f"""
-        local name, at = table.unpack(({{GB = {{"gameboy", 0xC0A2}}, NES = {{"nes", 0xA2}}, SNES = {{"snes", 0x7E00A2}}}})[mcp.info().system])
+        local systems = {{GB = {{"gameboy", 0xC0A2}}, NES = {{"nes", 0xA2}}, SNES = {{"snes", 0x7E00A2}}}}
+        local name, at = table.unpack(systems[mcp.info().system])
         local cpu, bus, seen = emu.cpuType[name], emu.memType[name .. "Memory"]
-        local id = emu.addMemoryCallback(function(_, value) seen = value return 42 end, emu.callbackType.write, at{rest})
+        local function replace(_, value) seen = value return 42 end
+        local id = emu.addMemoryCallback(replace, emu.callbackType.write, at{rest})
         mcp.press("A")
         emu.removeMemoryCallback(id, emu.callbackType.read, 0)
         mcp.press("A")
@@ -87,7 +89,7 @@ def test_mesen_hooks_come_and_go_inside_hooks(lua):
         lua.ok("""
         local hits, first = 0
         first = emu.addMemoryCallback(function()
-          emu.removeMemoryCallback(first, emu.callbackType.write, 0xA2, 0xA2, emu.cpuType.gameboy, emu.memType.gbWorkRam)
+          emu.removeMemoryCallback(first, emu.callbackType.write, 0xA2)
           for _ = 1, 20 do emu.addMemoryCallback(function() hits = hits + 1 end, emu.callbackType.write, 0xC0A2) end
         end, emu.callbackType.write, 0xA2, 0xA2, emu.memType.gbWorkRam, "physical")
         mcp.press("A") mcp.press("A")
@@ -98,15 +100,13 @@ def test_mesen_hooks_come_and_go_inside_hooks(lua):
 
 @mesen
 def test_mesen_exec_hooks_work_right_after_a_load(lua):
-    code = "local n = 0 mcp.load_state('booted') emu.addMemoryCallback(function() n = n + 1 end, 2, 0x1EC) mcp.wait(4) return n"
-    assert lua.ok(code) == "4"
+    hook = "emu.addMemoryCallback(function() n = n + 1 end, emu.callbackType.exec, 0x1EC)"
+    assert lua.ok(f"n = 0 mcp.load_state('booted') {hook} mcp.wait(4) return n") == "4"
 
 
 @mesen
 def test_mesen_mistakes(lua):
-    assert re.search(
-        r"not nil; valid in emu.memType: .*gbWorkRam", lua.error("emu.read(0xC0A2, emu.memType.cpu)")
-    )
+    assert re.search(r"not nil; valid in emu.memType: .*gbWorkRam", lua.error("emu.read(0xC0A2, emu.memType.cpu)"))
     assert "valid in emu.memType" in lua.error("emu.write(0, 1, emu.memType.snesWorkRam)")
     assert "valid in emu.memType" in lua.error("emu.addMemoryCallback(print, 1, 0, 0, emu.memType.cpu, 'x')")
     assert 'state["cpu.pc"]' in lua.error("return emu.getState().cpu.pc")
@@ -117,10 +117,7 @@ def test_mesen_mistakes(lua):
 
 @bizhawk
 def test_bizhawk_pasted_loops_run_and_can_be_stopped(lua):
-    assert (
-        lua.ok("joypad.set({A = true}) emu.frameadvance() emu.frameadvance() return native.read(0xC0A2)")
-        == "93"
-    )
+    assert lua.ok("joypad.set({A = true}) emu.frameadvance() emu.frameadvance() return native.read(0xC0A2)") == "93"
     start = lua.call("for _ = 1, 3 do emu.yield() end").counts["frame"]
     assert lua.call("1").counts["frame"] == start
     stopped = lua.call("n = 0 while true do n = n + 1 emu.frameadvance() end", timeout_ms=400)
@@ -135,7 +132,7 @@ def test_bizhawk_exceptions_are_readable_and_poison_nothing(lua):
     assert lua.ok(f"return (pcall(function() {fail} end)), native.read(0xC0A2)") == "false\n100"
     assert "BizHawk refused the call" in lua.error("memory.read_u8({})")
     in_callback = lua.ok(
-        f"event.onframeend(function() pcall(function() {fail} end) seen = native.read(0xC0A2) end) mcp.wait(1) return seen"
+        f"event.onframeend(function() pcall(function() {fail} end) n = native.read(0xC0A2) end) mcp.wait(1) return n"
     )
     assert in_callback == "100"
 
@@ -151,9 +148,7 @@ def test_bizhawk_events_are_tracked(lua):
         return hits, event.unregisterbyname("named"), event.unregisterbyname("named")""")
     assert (answer.text, answer.counts["callbacks"]) == ("2\ntrue\nfalse", 4)
     assert "Gambatte has" in lua.error("event.on_bus_write(print, 0, 'x', 'No Such Scope')")
-    lua.ok(
-        "client.reboot_core() mcp.wait_until(function() return mcp.read('score', 'u16') == 1000 end) mcp.wait(9)"
-    )
+    lua.ok("client.reboot_core() mcp.wait_until(function() return mcp.read('score', 'u16') == 1000 end) mcp.wait(9)")
     assert lua.ok("hits = 0 mcp.press('A') return hits, #mcp.callbacks()") == "2\n4"
     lua.tool("clear_callbacks")
     assert lua.ok("mcp.press('A') return hits") == "2"

@@ -48,9 +48,7 @@ def test_the_second_controller(lua):
 def test_buttons_are_released_after_an_error_or_a_time_out(lua):
     lua.error("mcp.press('Right', 1e9)", timeout_ms=150)
     assert lua.ok("mcp.wait(2) return mcp.read('pad')") == "0"
-    lua.error(
-        "mcp.spawn(function() mcp.wait(1) end) mcp.run_until('never_called', function() error('x') end)"
-    )
+    lua.error("mcp.spawn(function() mcp.wait(1) end) mcp.run_until('never_called', function() error('x') end)")
     assert lua.ok("mcp.wait(2) return mcp.read('pad')").endswith("0")
 
 
@@ -73,7 +71,8 @@ def test_reset(lua):
         mcp.press("A")
         local before = mcp.frame()
         mcp.reset()
-        local _, waited = mcp.wait_until(function() return mcp.read("health") == 100 and mcp.read("frames", "u16") == 2 end)
+        local function booted() return mcp.read("health") == 100 and mcp.read("frames", "u16") == 2 end
+        local _, waited = mcp.wait_until(booted)
         return mcp.read("health"), mcp.frame() - before - waited""")
     if answer.failed:
         assert "resets by power cycle" in answer.text
@@ -97,7 +96,8 @@ def test_typed_reads_and_writes(lua):
     assert (
         lua.ok("""
         mcp.write("score", -2, "s16")
-        local read = {mcp.read("score", "u16"), mcp.read("score", "s16"), mcp.read("score", "u16be"), mcp.read("coins", "bcd8")}
+        local read = {mcp.read("score", "u16"), mcp.read("score", "s16"), mcp.read("score", "u16be")}
+        read[4] = mcp.read("coins", "bcd8")
         mcp.write("score", {1, 2})
         read[5] = mcp.bytes("score", 2)
         return read""")
@@ -184,9 +184,7 @@ def test_a_state_is_refused_for_another_rom(lua):
 @everywhere
 def test_loading_never_rolls_back_the_users_battery_ram(lua, host):
     saves = "mcp.bytes(0, 3, 'sram')"
-    lua.ok(
-        f"mcp.press('Start') mcp.wait(40) mcp.save_state() mcp.press('A') mcp.press('Start') newer = {saves}"
-    )
+    lua.ok(f"mcp.press('Start') mcp.wait(40) mcp.save_state() mcp.press('A') mcp.press('Start') newer = {saves}")
     assert lua.ok("newer == 'TQ' .. string.char(93)") == "true"
     answer = lua.ok(f"mcp.load_state() return mcp.read('health'), {saves} == newer")
     assert answer.endswith("100\nfalse" if host.windowless else "100\ntrue")
@@ -220,10 +218,7 @@ def test_a_hold_ends_when_its_client_dies(lua, host):
 def test_an_idle_hold_ends_only_in_a_window(lua, host):
     warp = "local os = package.loaded.os or debug.getregistry()._LOADED.os; real = real or os.time; "
     with Session(lua.home, "--unsafe") as unsafe:
-        unsafe.ok(
-            warp
-            + "local at = real() + 2 os.time = function() return real() + (real() >= at and 121 or 0) end"
-        )
+        unsafe.ok(warp + "local at = real() + 2 os.time = function() return real() + (real() >= at and 121 or 0) end")
         time.sleep(2.5)
         answer = unsafe.call(warp + "os.time = real")
     assert answer.held == host.windowless

@@ -113,6 +113,10 @@ class Host:
 
         return wait_for(ready, what="the bridge")
 
+    def listening_ports(self):
+        connections = psutil.Process(self.process.pid).net_connections()
+        return [tuple(connection.laddr) for connection in connections if connection.status == "LISTEN"]
+
     def console(self):
         return (self.folder / "console.txt").read_text(errors="replace")
 
@@ -254,8 +258,7 @@ class MgbaWindow(Host):
 
 def _qt_escaped(path):
     return "".join(
-        char if char.isascii() and char not in "0123456789abcdefABCDEF" else f"\\x{ord(char):x}"
-        for char in str(path)
+        char if char.isascii() and char not in "0123456789abcdefABCDEF" else f"\\x{ord(char):x}" for char in str(path)
     )
 
 
@@ -303,7 +306,7 @@ class MesenStandIn(MesenCore):
 
 class EmuHawk(Host):
     kind, systems, needs_display = "bizhawk", ("gb", "gba", "nes", "sfc"), True
-    cores = (("NES", "NesHawk"), ("SNES", "BSNES"))
+    cores = (("NES", "NesHawk"), ("SNES", "BSNES"), ("GB", "Gambatte"), ("GBA", "mGBA"))
 
     def check_available(self):
         self.launcher = [named_by("EMULUA_TEST_EMUHAWK", "EmuHawk's launcher")]

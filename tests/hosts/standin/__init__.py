@@ -37,9 +37,7 @@ def new_state(api, chunk_name, *arguments):
     The file takes the script's chunk name: a real API is native code, so a debug hook never finds itself
     in a chunk other than the caller's.
     """
-    lua = lua54.LuaRuntime(
-        encoding=None, register_eval=False, register_builtins=False, unpack_returned_tuples=True
-    )
+    lua = lua54.LuaRuntime(encoding=None, register_eval=False, register_builtins=False, unpack_returned_tuples=True)
     lua.execute(b"python, package.loaded.python = nil")
     return lua.execute(Path(__file__).with_name(api).read_bytes(), *arguments, name=chunk_name)
 

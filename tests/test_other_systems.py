@@ -1,0 +1,55 @@
+"""Systems that emulua knows nothing about, and cores that lack things, on the real emulators."""
+
+import pytest
+
+import emulua
+from emulua.messages import Request
+from tests.hosts import HOSTS
+
+
+def counting_rom(suffix):
+    """A program that only adds one to the first byte of work RAM, for ever."""
+    size, places = {
+        "pce": (0x2000, {0: "A9F8 5302 E600 80FC", 0x1FFE: "00E0"}),
+        "sms": (0x8000, {0: "F3 2100C0 34 18FD"}),
+        "ws": (0x10000, {0: "FA 31C0 8ED8 FE060000 EBFA", 0xFFF0: "EA000000F0 00 000000000000 0400"}),
+    }[suffix]
+    rom = bytearray(size)
+    for offset, digits in places.items():
+        rom[offset : offset + len(bytes.fromhex(digits))] = bytes.fromhex(digits)
+    return rom
+
+
+@pytest.mark.parametrize(("suffix", "system"), [("pce", "PcEngine"), ("sms", "Sms"), ("ws", "Ws")])
+def test_mesens_other_systems(home, tmp_path, suffix, system):
+    host = HOSTS["mesen-core"](home, tmp_path)
+    host.rom = tmp_path / f"count.{suffix}"
+    host.rom.write_bytes(counting_rom(suffix))
+    with host, emulua.connect() as game:
+        ram = f"{suffix}WorkRam"
+        assert game.execute("mcp.hold() mcp.wait(5) return mcp.info().system").value == system
+        assert ram in [region["name"] for region in game.execute("mcp.regions()").value]
+        again = f"mcp.load_state() mcp.wait(3) return mcp.read(0, 'u8', '{ram}')"
+        assert game.execute("mcp.save_state() " + again).value == game.execute(again).value
+        assert game.execute("local s = mcp.search() mcp.step(5) return s:filter('changed').hits[1].offset").value == 0
+        assert len(game.execute("mcp.screenshot()").pictures) == 1
+        assert "disassembly is for the NES" in game.send(Request("mcp.disassemble(0)", "")).text
+
+
+@pytest.mark.parametrize(
+    ("rom", "health", "better"), [("quest.nes", 0xA2, "NesHawk"), ("quest.sfc", 0x7E00A2, "BSNES")]
+)
+def test_bizhawks_default_cores_name_one_that_has_hooks(home, tmp_path, rom, health, better):
+    host = HOSTS["bizhawk-real"](home, tmp_path, rom)
+    host.cores = (("NES", "quickerNES"), ("SNES", "Snes9x"))
+    with host, emulua.connect() as game:
+        play = f"mcp.hold() mcp.wait(30) mcp.save_state() mcp.press('Start') mcp.press('A') return mcp.read({health})"
+        assert game.execute(play).value == 93
+        assert game.execute(f"mcp.load_state() return mcp.read({health}), mcp.bytes(0, 2, 'sram')").values == (
+            100,
+            b"TQ",
+        )
+        for code in (f"mcp.who_writes({health})", f"event.on_bus_write(print, {health})"):
+            assert f"{better} has" in game.send(Request(code, "")).text
+        assert game.execute("#mcp.callbacks(), mcp.info().core").values[0] == 0
+        assert game.client.choose(None).rom_path == str(host.rom)

@@ -1,0 +1,228 @@
+"""The MCP server itself: its tools, resources and pipes, and launching."""
+
+import json
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import zipfile
+
+import psutil
+import pytest
+
+from emulua import wire
+from emulua.cards import Cards, process_lives
+from tests.hosts import GAMES, HERE, HOSTS, Embedded, home_at, wait_for
+from tests.session import ROOT, Answer, Session, cli
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    with Session(home_at(tmp_path_factory.mktemp("server") / "home")) as opened:
+        yield opened
+
+
+def request(number, method, **params):
+    return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
+
+
+def execute(number, code, **arguments):
+    return request(number, "tools/call", name="execute_lua", arguments={"code": code, "description": "d"} | arguments)
+
+
+def test_a_shell_pipeline_gets_every_reply(home, embedded):
+    lines = [
+        request(1, "initialize"),
+        '{"jsonrpc":"2.0","method":"notifications/initialized"}',
+        "",
+        "not json",
+    ]
+    lines += [request(2, "tools/list"), execute(3, "mcp.release() mcp.wait(30) return 1 + 1")]
+    lines += [execute(4, "'\\xED\\xA0\\x80'"), execute(5, "'\ud800'"), request(6, "no/such")]
+    served = cli(home, "serve", input="\n".join(lines) + "\n")
+    replies = {reply.get("id"): reply for reply in map(json.loads, served.stdout.splitlines())}
+    assert served.returncode == 0
+    assert replies[3]["result"]["content"][0]["text"].startswith("2\n---\n")
+    assert replies[4]["result"]["content"][0]["text"].startswith('"\\xED\\xA0\\x80"')
+    assert "error" in replies[6]
+    assert [tool["name"] for tool in replies[2]["result"]["tools"]] == [
+        "execute_lua",
+        "clear_callbacks",
+        "emulators",
+    ]
+    assert len(json.dumps(replies[2]["result"])) < 3900
+    assert len(replies[2]["result"]["tools"][0]["description"]) < 2048
+
+
+def test_with_no_emulator_a_call_says_what_to_do(session):
+    assert session.error("1").startswith("did not run: no emulator is connected. Launch one")
+    assert "no emulator is connected" in session.tool("emulators", action="list").text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"code": "1"}, "description: Field required"),
+        ({"code": 1, "description": ""}, "code: Input should be"),
+        ({"code": "1", "description": "", "timeout_ms": 0}, "timeout_ms must be from 1"),
+    ],
+)
+def test_bad_arguments_are_named(session, arguments, message):
+    answer = session.tool("execute_lua", **arguments)
+    assert answer.failed
+    assert message in answer.text
+
+
+def test_resources_are_the_text_of_mcp_help(session):
+    resources = session.portal.call(session.client.list_resources).resources
+    texts = {r.name: session.portal.call(session.client.read_resource, r.uri).contents[0].text for r in resources}
+    assert set(texts) == {"mcp", "mesen", "mgba", "bizhawk"}
+    session.tool("emulators", action="launch", rom=str(GAMES / "quest.gb"))
+    assert texts["mcp"].startswith(session.ok("mcp.help()"))
+    assert session.ok("mcp.help('native')").startswith(texts["mgba"])
+    for name in session.ok(
+        "local t = {} for name in pairs(mcp) do t[#t + 1] = name end return table.concat(t, ' ')"
+    ).split():
+        assert f"`mcp.{name}(" in session.ok(f"mcp.help('{name}')")
+    assert session.tool("emulators", action="stop").text.startswith("stopped mgba-")
+
+
+def test_one_client_sees_several_emulators(session, tmp_path):
+    with zipfile.ZipFile(tmp_path / "zipped é.zip", "w") as archive:
+        archive.write(GAMES / "quest.gba", "folder/quest.gba")
+        archive.writestr("__MACOSX/folder/._quest.gba", "")
+        archive.writestr("README.md", "")
+    roms = [shutil.copy(GAMES / "quest.gb", tmp_path), tmp_path / "zipped é.zip"]
+    ids = [session.tool("emulators", action="launch", rom=str(rom)).text.split()[1].rstrip(":") for rom in roms]
+    assert "several emulators are connected" in session.error("1")
+    assert "no connected emulator is 'mesen'" in session.error("1", emulator="mesen")
+    assert [
+        session.ok("mcp.wait(30) mcp.press('Start') mcp.wait(60) return mcp.info().system", emulator=one) for one in ids
+    ] == ["GB", "GBA"]
+    for one in ids:
+        assert session.tool("emulators", action="stop", emulator=one).text == f"stopped {one}"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["quest.gb", "zipped é.zip"]
+    wait_for(lambda: not list(session.home.run.iterdir()))
+
+
+def test_unsuitable_roms_and_programs_get_clear_errors(session, tmp_path):
+    (tmp_path / "text.gb").write_text("hello")
+    (tmp_path / "notes.txt").write_text("hello")
+    (tmp_path / "broken.zip").write_text("hello")
+    zipfile.ZipFile(tmp_path / "empty.zip", "w").close()
+    for rom, kind, message in [
+        (tmp_path / "missing.gb", None, "there is no ROM file at"),
+        (tmp_path / "text.gb", None, "its header is wrong"),
+        (tmp_path / "notes.txt", None, "does not look like a ROM"),
+        (tmp_path / "notes.txt", "mgba", "mGBA does not recognise this ROM"),
+        (tmp_path / "broken.zip", None, "cannot be unzipped"),
+        (tmp_path / "empty.zip", None, "holds 0 ROMs"),
+        (GAMES / "quest.nes", "mgba", "only Game Boy and GBA"),
+        (GAMES / "quest.nes", None, "emulua setup --mesen PATH"),
+        (GAMES / "quest.nes", "fceux", "the kinds are mesen, mgba, bizhawk"),
+    ]:
+        answer = session.tool("emulators", action="launch", rom=str(rom), emulator=kind)
+        assert answer.failed
+        assert message in answer.text
+
+
+def test_what_a_server_launched_ends_when_it_is_killed(home):
+    others = set(psutil.Process().children())
+    with Session(home) as doomed:
+        doomed.tool("emulators", action="launch", rom=str(GAMES / "quest.gb"))
+        (card,) = Cards(home).all()
+        (server,) = set(psutil.Process().children()) - others
+        server.kill()
+        wait_for(lambda: not process_lives(card.pid))
+
+
+def test_stop_never_ends_the_persons_emulator(home, embedded):
+    stopped = cli(home, "stop")
+    assert stopped.returncode == 1
+    assert "started by the person" in stopped.stderr
+    assert embedded.alive()
+
+
+def test_an_idle_second_server_takes_nothing_over(home, embedded):
+    with Session(home) as working:
+        working.ok("mcp.hold() mcp.on_frame(print)")
+        with Session(home):
+            pass
+        answer = working.call("1")
+    assert (answer.text, answer.held, answer.counts["callbacks"]) == ("1", True, 1)
+
+
+def test_too_many_waiting_calls_are_refused(home, embedded):
+    with Session(home) as flooded:
+        calls = [flooded.begin("repeat until io.open('go')", timeout_ms=60_000) for _ in range(257)]
+        assert "256 calls are already waiting" in Answer(calls.pop().result()).text
+        (home.work / "go").touch()
+        assert not any(call.result().is_error for call in calls)
+
+
+@pytest.mark.parametrize("name", ["mesen-core", "mesen-standin", "bizhawk-real", "bizhawk-standin"])
+def test_launching_the_users_own_emulator(home, tmp_path, name):
+    host = HOSTS[name](home, tmp_path / "installed")
+    launcher = host.launcher if host.kind == "bizhawk" else [sys.executable, HERE / host.script]
+    program, settings = host.folder / "start emulator", host.folder / "config.ini"
+    program.write_text(f'#!/bin/sh\n{" ".join(map(str, launcher))} "$@"\n')
+    program.chmod(program.stat().st_mode | stat.S_IEXEC)
+    settings.write_text(before := json.dumps(host.settings() if host.kind == "bizhawk" else {}))
+    try:
+        if host.needs_display:
+            host.start_display()
+        assert cli(home, "setup", f"--{host.kind}", program).returncode == 0
+        launched = cli(home, "launch", host.rom, "--emulator", host.kind, env=host.env)
+        assert launched.stdout.endswith("(GB), running, launched by emulua\n"), launched.stderr
+        (card,) = Cards(home).all()
+        assert cli(home, "run", "-e", "mcp.info().emulator").stdout == f"{host.kind}\n"
+    finally:
+        stopped = cli(home, "stop")
+        host.close()
+    assert stopped.stdout == f"stopped {card.id}\n"
+    assert not process_lives(card.pid)
+    assert settings.read_text() == before
+
+
+def test_mesen_without_the_permission_says_which_box_to_tick(home, tmp_path):
+    host = HOSTS["mesen-core" if os.environ.get("EMULUA_TEST_MESEN_CORE") else "mesen-standin"](home, tmp_path)
+    host.switches, host.sockets = (), False
+    host.spawn()
+    try:
+        wait_for(lambda: "Allow access to I/O and OS functions" in host.console())
+    finally:
+        host.close()
+
+
+def test_both_sides_meet_whatever_their_temporary_and_xdg_folders(tmp_path):
+    def environment(side):
+        folders = {name: tmp_path / side / name for name in ("TMPDIR", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")}
+        return {"HOME": str(tmp_path / "Zoë Müller"), "EMULUA_HOME": ""} | {k: str(v) for k, v in folders.items()}
+
+    host = Embedded(home_at(tmp_path / "Zoë Müller" / ".emulua"), tmp_path / "host")
+    host.bridge, host.env = ROOT / "bridges" / "mgba.lua", os.environ | environment("emulator")
+    with host:
+        for side in ("server", "shell"):
+            assert cli(host.home, "run", "-e", "1", env=environment(side)).stdout == "1\n"
+        listed = cli(host.home, "log", "--json", env=environment("other")).stdout
+    assert [json.loads(line)["seq"] for line in listed.splitlines()] == [1, 2]
+    assert (tmp_path / "server" / "XDG_STATE_HOME" / "emulua" / "journal" / "calls.jsonl").exists()
+
+
+def test_a_bridge_of_another_protocol_is_named(session):
+    card = session.home.run / f"mesen-{os.getpid()}.card"
+    card.write_bytes(b"EMLU\x00" + wire.encode({})[5:])
+    try:
+        assert "protocol 0 and this emulua 1: run `emulua setup`" in session.error("1")
+        doctor = cli(session.home, "doctor")
+        assert doctor.returncode == 1
+        assert "speaks protocol 0" in doctor.stdout
+    finally:
+        card.unlink()
+
+
+def test_the_projects_own_mcp_json_names_the_server():
+    entry = json.loads((ROOT / ".mcp.json").read_text())["mcpServers"]["emulua"]
+    started = subprocess.run([sys.executable, *entry["args"], "--help"], cwd=ROOT, capture_output=True, text=True)
+    assert "MCP server on standard input" in started.stdout
