@@ -1,0 +1,107 @@
+"""Every `mcp` function and every command, on small and large inputs."""
+
+import json
+import random
+import statistics
+import time
+from pathlib import Path
+
+import emulua
+from benchmarks.calls import process_ms
+from benchmarks.measure import EMULUA, report
+from emulua.paths import Home
+from tests.hosts import GAMES
+
+_PRESS = "function() mcp.press('A') end"
+_NOISE = "mcp.write(0x1000, mcp.load('noise'), nil, 'ewram') "
+#: A title, what to do first, and what is timed. For the GBA game, whose work RAM is 288 KiB.
+_CASES = [
+    ("read, write", "", "mcp.write('health', mcp.read('health'))"),
+    ("read, 10,000 times", "", "for _ = 1, 10000 do mcp.read(0x020000A2) end"),
+    ("write, 240 KiB", "", _NOISE),
+    ("bytes, 256 KiB", "", "mcp.bytes(0, nil, 'ewram')"),
+    ("hexdump, 64 KiB", "", "#mcp.hexdump(0x02000000, 65536)"),
+    ("regions, registers, info, frame", "", "mcp.regions(), mcp.registers(), mcp.info(), mcp.frame()"),
+    ("help", "", "mcp.help('native')"),
+    ("wait, 60 frames", "", "mcp.wait(60)"),
+    ("wait_until, 60 frames", "", "mcp.wait_until(function() end, 60)"),
+    ("press", "", "mcp.press('B')"),
+    ("screenshot", "mcp.wait(1)", "mcp.screenshot()"),
+    ("save_state", "mcp.wait(1)", "mcp.save_state('timed')"),
+    ("load_state", "", "mcp.load_state('timed')"),
+    ("on_frame, clear, 1,000", "", "for _ = 1, 1000 do mcp.on_frame(print) end mcp.callbacks() mcp.clear()"),
+    ("spawn, freeze, run", "", "mcp.spawn(print) mcp.freeze('health', 1) mcp.run('1') mcp.clear()"),
+    ("save, load, 16 MiB", "", "mcp.save('big', ('\\0'):rep(16 << 20)) return #mcp.load('big')"),
+    ("return 100,000 numbers", "t = {} for i = 1, 1e5 do t[i] = i end", "t"),
+    ("print 10,000 lines, more", "", "for i = 1, 1e4 do print(i) end"),
+    ("search, start", "", "s = mcp.search()"),
+    ("search, little changed", "s = mcp.search() mcp.wait(1)", "s:filter('unchanged')"),
+    ("search, all changed", f"mcp.load_state('booted') s = mcp.search() {_NOISE}", "s:filter('increased')"),
+    ("search, u16 equals", _NOISE + "s = mcp.search{type = 'u16'}", "s:filter('equals', 1000)"),
+    ("find, 256 KiB", _NOISE, "mcp.find('A9 ?? 8D', 'ewram')"),
+    ("find_text, 256 KiB", _NOISE, "mcp.find_text('DRAGON', 'ewram')"),
+    ("decode", "", "mcp.decode('story_text', 'quest.tbl')"),
+    ("who_writes, 3 frames", "", f"mcp.who_writes('health', {_PRESS})"),
+    ("who_reads, 60 frames", "", "mcp.who_reads('health', 60)"),
+    ("run_until", "mcp.wait(2)", f"mcp.run_until('take_damage', {_PRESS})"),
+    ("step", "mcp.step()", "mcp.step()"),
+    ("trace, 1,000", "", "#mcp.trace(1000)"),
+    ("disassemble, 400", "", "#mcp.disassemble(0x08000000, 400, 'arm')"),
+    ("coverage", "", "mcp.coverage()"),
+    ("patch, export_patch", "", "mcp.patch('damage_store', {0, 0}) mcp.export_patch('p') mcp.unpatch()"),
+    ("symbols, 50,000", "", "mcp.symbols('many.sym')"),
+]
+
+
+def functions(subject: str, home: Home) -> None:
+    (home.work / "noise").write_bytes(random.Random(1).randbytes(240 * 1024))
+    (home.work / "many.sym").write_text("".join(f"00:{0x02000000 + n:08X} name{n}\n" for n in range(50_000)))
+    for name in ("quest.gba.sym", "quest.tbl"):
+        (home.work / name).write_bytes((GAMES / name).read_bytes())
+    with emulua.connect() as game:
+        game.execute("mcp.hold() mcp.symbols('quest.gba.sym') mcp.wait(60) mcp.save_state('booted')")
+        for title, before, code in _CASES:
+            times = []
+            try:
+                for _ in range(5):
+                    game.execute(before, timeout_ms=60_000)
+                    began = time.perf_counter()
+                    game.execute(code, timeout_ms=60_000)
+                    times.append(time.perf_counter() - began)
+                report(subject, title, f"{statistics.median(times) * 1000:.1f} ms")
+            except emulua.SnippetError as error:
+                report(subject, title, f"- ({error.result.text[:60]})")
+
+
+def commands(home: Home, folder: Path) -> None:
+    rom = str(GAMES / "quest.gb")
+    with emulua.launch(rom) as game:
+        first = game.execute("mcp.wait(30)").seq
+        for _ in range(99):
+            game.execute("mcp.press('A') return mcp.read(0xC0A2)")
+        span = f"{first}-{first + 99}"
+        for arguments in (
+            ["--help"],
+            ["list"],
+            ["doctor"],
+            ["setup"],
+            ["clear"],
+            ["run", "-e", "mcp.screenshot()"],
+            ["run", "--rom", rom, "-e", "1"],
+            ["replay", str(first + 1)],
+            ["replay", span, "--check", "--rom", rom],
+            ["export", span, str(folder / "test_timed.py"), "--force"],
+            ["demo"],
+        ):
+            title = " ".join(Path(word).name for word in arguments).replace(span, "(100 calls)")
+            report("command line", title, f"{process_ms([*EMULUA, *arguments], 3):.0f} ms")
+    file = home.journal() / "calls.jsonl"
+    records = [json.loads(line) for line in file.read_text().splitlines()]
+    pair = [record for record in records if record["seq"] == first + 1]
+    for count in (100, 100_000):
+        lines = (
+            json.dumps(record | {"seq": seq}, separators=(",", ":")) for seq in range(1, count + 1) for record in pair
+        )
+        file.write_text("\n".join(lines) + "\n")
+        report("command line", f"log, of {count} calls", f"{process_ms([*EMULUA, 'log']):.0f} ms")
+        report("command line", f"log 50, of {count} calls", f"{process_ms([*EMULUA, 'log', '50']):.0f} ms")
