@@ -97,7 +97,7 @@ adapter.sockets = {
 
 -- The machine -----------------------------------------------------------------------------------------
 
-local is_gba, game_version = false, 0
+local is_gba, is_color, game_version = false, false, 0
 local KEYS = { "A", "B", "Select", "Start", "Right", "Left", "Up", "Down", "R", "L" }
 
 ---The part of a state before its optional records.
@@ -126,12 +126,6 @@ function adapter.game_id()
   return emu and game_version
 end
 
--- mGBA's Game Boy domains are laid out before it knows the model, and miscount banks. So work RAM goes
--- through the bus and its bank register, and video RAM, which the bus hides while it draws, is read
--- from its place in a state.
-local GB_WRAM = { base = 0xC000, window = 0x1000, register = 0xFF70, fixed_bank = true }
-local GB_VRAM = { base = 0x8000, window = 0x2000, register = 0xFF4F, in_state = 0x400 }
-
 function adapter.game()
   is_gba = emu:platform() == C.PLATFORM.GBA
   local regions = { rom = { handle = "cart0", size = emu:romSize() } }
@@ -140,64 +134,58 @@ function adapter.game()
     regions[name] = { handle = domain, size = emu.memory[domain]:size() }
   end
   if not is_gba then
-    local color = emu:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
-    regions.wram = color and { handle = GB_WRAM, size = 0x8000 } or { handle = 0xC000, size = 0x2000 }
-    regions.vram = { handle = GB_VRAM, size = color and 0x4000 or 0x2000 }
+    -- The domains' sizes say nothing: mGBA lays them out before it knows the model.
+    is_color = emu:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
+    regions.wram = { handle = "banks", size = is_color and 0x8000 or 0x2000 }
+    regions.vram = { handle = "video", size = is_color and 0x4000 or 0x2000 }
   end
   local save_size = #save_memory()
   regions.sram = save_size > 0 and { handle = "save", size = save_size } or nil
-  local title = emu:getGameTitle():match("^[ -~]*")
+  local title = emu:getGameTitle():match("^[ -~]*"):match("^(.-) *$")
   return { system = is_gba and "GBA" or "GB", rom = title ~= "" and title or "untitled",
     rom_hash = ("%08X"):format(string.unpack(">I4", emu:checksum())),
     rom_path = adapter.windowless and os.getenv("EMULUA_ROM") or nil,
-    bus = { handle = 0, size = is_gba and 0x10000000 or 0x10000 }, regions = regions,
+    bus = { handle = "bus", size = is_gba and 0x10000000 or 0x10000 }, regions = regions,
     lacks = { coverage = "mGBA keeps no code/data log; Mesen does" } }
 end
 
 -- Where the GBA's bus would have side effects, or widen a byte.
 local GBA_DOMAINS = { [4] = "io", [5] = "palette", [6] = "vram", [7] = "oam", [14] = "save" }
+-- The Game Boy's bus hides video RAM while it draws, and its domain miscounts banks, but a state has it.
+local GB_VRAM_IN_STATE, GB_VRAM_BANK, GB_WRAM_BANK = 0x400, 0xFF4F, 0xFF70
 
----@param handle string|integer a domain, or a base on the bus
+---How to reach a place. The Game Boy's bus gives junk for work RAM during a DMA, so that has a domain too.
+---@param handle string
 ---@param offset integer
 ---@return string? domain
 ---@return integer offset in the domain, or else on the bus
+---@return integer length for which the same holds
 local function route(handle, offset)
-  if type(handle) == "string" then return handle, offset end
-  local domain = is_gba and GBA_DOMAINS[offset >> 24]
-  if domain then return domain, offset & 0xFFFFFF end
-  return nil, handle + offset
-end
-
----Map each bank of a span in turn.
----@param banked table
----@param offset integer
----@param length integer
----@param use fun(address: integer, done: integer, count: integer): string?
----@return string
-local function through_banks(banked, offset, length, use)
-  local mapped, parts, done = emu:read8(banked.register), {}, 0
-  while done < length do
-    local bank, inner = (offset + done) // banked.window, (offset + done) % banked.window
-    local count = math.min(banked.window - inner, length - done)
-    emu:write8(banked.register, bank)
-    parts[#parts + 1] = use(banked.base + inner + (banked.fixed_bank and bank > 0 and banked.window or 0), done, count)
-    done = done + count
+  local to_boundary = is_gba and 0x1000000 - offset % 0x1000000 or 0x1000 - offset % 0x1000
+  if handle == "bus" and is_gba then
+    local domain = GBA_DOMAINS[offset >> 24]
+    return domain, domain and offset & 0xFFFFFF or offset, to_boundary
+  elseif handle == "bus" then
+    if offset < 0xC000 or offset >= 0xFE00 then return nil, offset, to_boundary end
+    local bank = offset & 0x1000 == 0 and 0 or is_color and math.max(emu:read8(GB_WRAM_BANK) & 7, 1) or 1
+    local domain, at = route("banks", bank * 0x1000 + offset % 0x1000)
+    return domain, at, math.min(to_boundary, 0xFE00 - offset)
+  elseif handle == "banks" then
+    -- Laid out for the first Game Boy, the domain takes each further 8 KiB for the next bank at 0xD000.
+    local bank = offset >> 12
+    local spread = bank > 0 and emu.memory.wram:size() == 0x2000
+    return "wram", spread and offset + (bank + 1) * 0x1000 or offset, to_boundary
   end
-  emu:write8(banked.register, mapped)
-  return table.concat(parts)
+  return handle, offset, handle == "video" and to_boundary or math.maxinteger
 end
 
 function adapter.read(handle, offset, length)
-  if handle == GB_VRAM then return emu:saveStateBuffer(0):sub(handle.in_state + offset + 1):sub(1, length) end
-  if handle == GB_WRAM then
-    return through_banks(handle, offset, length, function(address, _, count) return emu:readRange(address, count) end)
-  end
-  local to_boundary = 0x1000000 - offset % 0x1000000
-  if length > to_boundary then
-    return adapter.read(handle, offset, to_boundary) .. adapter.read(handle, offset + to_boundary, length - to_boundary)
-  end
-  local domain, at = route(handle, offset)
-  if domain == "save" then
+  local domain, at, most = route(handle, offset)
+  if length > most then
+    return adapter.read(handle, offset, most) .. adapter.read(handle, offset + most, length - most)
+  elseif domain == "video" then
+    return emu:saveStateBuffer(0):sub(GB_VRAM_IN_STATE + at + 1, GB_VRAM_IN_STATE + at + length)
+  elseif domain == "save" then
     local data = save_memory():sub(at + 1, at + length)
     return data .. ("\xFF"):rep(length - #data)
   end
@@ -214,22 +202,27 @@ local function write_save_memory(offset, data)
 end
 
 function adapter.write(handle, offset, data)
-  if type(handle) == "table" then
-    return through_banks(handle, offset, #data, function(address, done, count)
-      adapter.write(0, address, data:sub(done + 1, done + count))
-    end)
+  local domain, at, most = route(handle, offset)
+  if #data > most then
+    adapter.write(handle, offset, data:sub(1, most))
+    return adapter.write(handle, offset + most, data:sub(most + 1))
+  elseif domain == "video" then
+    local mapped = emu:read8(GB_VRAM_BANK)
+    emu:write8(GB_VRAM_BANK, at >> 13)
+    adapter.write("bus", 0x8000 + at % 0x2000, data)
+    return emu:write8(GB_VRAM_BANK, mapped)
   end
-  local domain, at = route(handle, offset)
   if domain == "save" then return write_save_memory(at, data) end
   if domain == "io" then domain, at = nil, offset end
   local target = domain and emu.memory[domain] or emu
+  local write8 = target.write8
   for index = 1, #data do
     local place, byte = at + index - 1, data:byte(index)
     if is_gba and domain and not domain:find("wram") then
       local shift = (place & 1) * 8
       target:write16(place & ~1, target:read16(place & ~1) & ~(0xFF << shift) | byte << shift)
     else
-      target:write8(place, byte)
+      write8(target, place, byte)
     end
   end
 end

@@ -53,3 +53,20 @@ def test_bizhawks_default_cores_name_one_that_has_hooks(home, tmp_path, rom, hea
             assert f"{better} has" in game.send(Request(code, "")).text
         assert game.execute("#mcp.callbacks(), mcp.info().core").values[0] == 0
         assert game.client.choose(None).rom_path == str(host.rom)
+
+
+@pytest.mark.parametrize("name", ["mgba", "mgba-window", "mgba-0.11", "mesen-core", "bizhawk-real"])
+def test_the_game_boy_colors_banks(home, tmp_path, name):
+    host = HOSTS[name](home, tmp_path)
+    rom = bytearray(host.rom.read_bytes())
+    rom[0x143], rom[0x14D] = 0xC0, (rom[0x14D] - 0xC0) % 256
+    host.rom = host.rom.with_suffix(".gbc")
+    host.rom.write_bytes(rom)
+    with host, emulua.connect() as game:
+        game.execute("mcp.hold() mcp.wait_until(function() return mcp.read(0xC0A4, 'u16') == 1000 end)")
+        game.execute("mcp.write(0x1FFF, {11, 22}, nil, 'wram') mcp.write(0x7123, 7654321, 'u32', 'wram')")
+        game.execute("mcp.write(0x3FFF, 33, nil, 'vram')")
+        reads = "mcp.read(0xDFFF), mcp.bytes(0x1FFF, 2, 'wram'), mcp.bytes(0, nil, 'vram'):byte(0x4000)"
+        assert game.execute(reads).values == (11, bytes([11, 22]), 33)
+        hits = game.execute("mcp.search{value = 7654321, type = 'u32'}.hits").value
+        assert hits == [{"address": 0xD123, "bank": 7, "region": "wram", "offset": 0x7123, "value": 7654321}]

@@ -85,7 +85,7 @@ local function step_while_watched(machine)
     local hit = first and first < watch.first + watch.length and first + length > watch.first
       and not machine.interrupted(pc)
     if hit then watch.fn(address, pc, true) end
-    if watch.kind == "write" then
+    if watch.kind == "write" and machine.system == "GBA" then
       -- DMA and emulated BIOS calls write without a store instruction.
       local now = peek(watch.first)
       if not hit and watch.seen and now ~= watch.seen then watch.fn(watch.first, previous_pc or pc, true) end

@@ -70,7 +70,7 @@ def _serve(prefix: str, bell: int, wake: int, emulator_pid: int) -> None:
             rung, began = False, None
         if now - checked > 1:
             checked = now
-            os.kill(emulator_pid, 0)  # Signal 0 only asks if it lives; for an unknown pid, 0, this process does.
+            os.kill(emulator_pid or os.getpid(), 0)  # Signal 0 only asks whether it lives.
             if not os.path.samestat(os.fstat(bell), os.stat(f"{prefix}.bell")):
                 return
     _remove_pipes(prefix)

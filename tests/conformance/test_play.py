@@ -223,3 +223,9 @@ def test_an_idle_hold_ends_only_in_a_window(lua, host):
         answer = unsafe.call(warp + "os.time = real")
     assert answer.held == host.windowless
     assert ("no call came for two minutes" in answer.text) != host.windowless
+
+
+@pytest.mark.only("mgba")
+def test_work_ram_is_true_during_a_dma(lua):
+    lua.ok("mcp.step() emu:write8(0xFF46, 0xC1) mcp.step(3) mcp.write(0xD000, 5)")
+    assert lua.ok("emu:read8(0xC0A2), mcp.read('health'), mcp.read(0xF000)") == "255\n100\n5"

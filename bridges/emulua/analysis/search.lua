@@ -144,6 +144,8 @@ local function show(search, blocks, before)
   state.blocks, state.before = blocks, before
   for _, block in ipairs(blocks) do count = count + #block.offsets end
   search.count, search.hits = count, candidates(state, SHOWN)
+  search.note = count == 0 and "s:undo() takes this filter back; a number on screen may be BCD, off by one, or digits"
+    or nil
   return search
 end
 
