@@ -37,7 +37,8 @@ ARGUMENTS: dict[str, type[_Arguments]] = {
 _EXECUTE_LUA = """\
 Run Lua 5.4 inside the connected emulator (Mesen 2, mGBA or BizHawk). Gives printed lines, returned values \
 and screenshots. Globals last between calls. A snippet can wait across frames, so play, read and look in one \
-call. The game keeps running between calls unless held.
+call. The game keeps running between calls unless held. In a window, 60 frames take a second: raise \
+timeout_ms for long waits.
 The emulator's native API is there, and `mcp`, the same everywhere (trailing arguments are optional):
 wait(frames) wait_until(fn,max) frame() hold() release() reset()
 press("A" or {"A","Right"},frames,port) screenshot() save_state(name) load_state(name)

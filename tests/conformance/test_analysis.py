@@ -57,6 +57,7 @@ def test_search_types_filters_and_undo(lua, system):
     assert found("s = mcp.search{value = 9, type = 'bcd8'} mcp.press('Down') return s:filter('equals', 10)") == [4]
     assert 5 in found("s = mcp.search{value = 0, type = 's8'} mcp.press('Left', 3) return s:filter('equals', -3)")
     assert found("return s:filter('changed')") == []
+    assert "filter 3 left nothing" in lua.ok("s:filter('increased')")
     assert 5 in found("return s:undo()")
     assert "valid: above, below, changed" in lua.error("s:filter('bigger')")
 

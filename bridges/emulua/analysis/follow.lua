@@ -13,7 +13,7 @@ local text = import("text")
 
 local follow = {}
 
-local DEFAULT_FRAMES, MOST_LINES, MOST_STEPS = 600, 10000, 10000000
+local DEFAULT_FRAMES, MOST_LINES, MOST_STEPS = 300, 10000, 10000000
 
 -- A list of instructions, shown as a listing.
 local Listing = {}

@@ -41,7 +41,7 @@ local FILTERS = {
 }
 local RELATIVE = { changed = true, unchanged = true, increased = true, decreased = true }
 
----@type table<table, {kind: NumberType, blocks: Block[], before?: Block[], rom: string}>
+---@type table<table, {kind: NumberType, blocks: Block[], before?: Block[], rom: string, filters: integer}>
 local states = setmetatable({}, { __mode = "k" })
 
 ---@param block Block
@@ -144,8 +144,8 @@ local function show(search, blocks, before)
   state.blocks, state.before = blocks, before
   for _, block in ipairs(blocks) do count = count + #block.offsets end
   search.count, search.hits = count, candidates(state, SHOWN)
-  search.note = count == 0 and "s:undo() takes this filter back; a number on screen may be BCD, off by one, or digits"
-    or nil
+  search.note = count == 0 and ("filter %d left nothing, and s:undo() goes back to before it; a number may be signed, BCD,"
+    .. " off by one, one digit a byte, or of another width"):format(state.filters) or nil
   return search
 end
 
@@ -161,6 +161,8 @@ function Search:filter(name, n)
     n = check.integer(n, "the number", RELATIVE[name] and 0 or kind.least, RELATIVE[name] and kind.most - kind.least
       or kind.most)
   end
+  if not state.blocks[1] then return self end -- So that a chain of filters shows which one was wrong.
+  state.filters = state.filters + 1
   local test = make(n, kind.most - kind.least + 1)
   return show(self, tasks.unhooked(narrow, state.blocks, reader(state.blocks), kind, test, RELATIVE[name]),
     state.blocks)
@@ -168,7 +170,10 @@ end
 
 ---@return table self
 function Search:undo()
-  return show(self, state_of(self).before or error("there is no filter to undo", 0))
+  local state = state_of(self)
+  if not state.before then error("there is no filter to undo", 0) end
+  state.filters = state.filters - 1
+  return show(self, state.before)
 end
 
 ---@return integer[] bus addresses; offsets, for a region that has no place on the bus
@@ -218,7 +223,7 @@ function search.search(options)
     if game.regions[name] then cut_up(game.regions[name], kind.size, step, blocks) end
   end
   local result = setmetatable({}, Search)
-  states[result] = { kind = kind, rom = game.rom_hash }
+  states[result] = { kind = kind, rom = game.rom_hash, filters = 0 }
   show(result, blocks)
   return options.value ~= nil and result:filter("equals", options.value) or result
 end

@@ -8,7 +8,8 @@ local tasks = import("tasks")
 
 local time = { frame = control.frame }
 
-local DEFAULT_MAX_FRAMES = 600
+-- At a window's speed, this is within a call's default time limit.
+local DEFAULT_MAX_FRAMES = 300
 
 ---@param frames? integer
 function time.wait(frames)
