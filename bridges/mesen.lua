@@ -203,14 +203,15 @@ function adapter.set_buttons(port, down)
   emu.setState({ ["controlManager.activeKeys"] = released })
 end
 
-local seen_bright = false
+local seen_bright, widths = false, {}
 
 -- At the end of a frame, `takeScreenshot` still has the frame before, so the pixels are read instead.
 -- When the handhelds' frame blending is on, those come blended with black.
 function adapter.screenshot()
   if not at_frame_end then return emu.takeScreenshot() end
   return tasks.unhooked(function()
-    local pixels, size, rows = emu.getScreenBuffer(), emu.getScreenSize(), {}
+    local pixels, rows = emu.getScreenBuffer(), {}
+    widths[#pixels] = widths[#pixels] or emu.getScreenSize().width -- Asking costs as much as the pixels do.
     if (console_type == "Gameboy" or console_type == "Gba") and not seen_bright then
       local all = 0
       for index = 1, #pixels do all = all | pixels[index] end
@@ -219,7 +220,7 @@ function adapter.screenshot()
         pixels[index] = pixels[index] << 1 | pixels[index] >> 6 & 0x010101
       end
     end
-    local width, height = size.width, #pixels // size.width
+    local width, height = widths[#pixels], #pixels // widths[#pixels]
     local layout = "<" .. ("I4"):rep(width)
     rows[1] = string.pack("<c2I4I4I4I4i4i4I2I2c24", "BM", 54 + #pixels * 4, 0, 54, 40, width, -height, 1, 32, "")
     for row = 1, height do rows[row + 1] = layout:pack(table.unpack(pixels, (row - 1) * width + 1, row * width)) end

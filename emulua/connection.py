@@ -121,7 +121,7 @@ class Connection:
                 if message:
                     reply = validate(Reply, message)
                     if stopping and reply.outcome in ("stopped", "did_not_run"):
-                        reply.text = reply.text.replace("it was cancelled", stopping, 1)
+                        reply.text = reply.text.replace("timed out or cancelled", stopping, 1)
                     return reply
                 trouble = watch.trouble()
             except KeyboardInterrupt:

@@ -28,11 +28,15 @@ local transport = import("transport")
 
 local bridge = { running = false }
 
--- Housekeeping comes about every 50 ms. When frames are short, polls are thinned out with it.
-local PULSE_SECONDS, PULSE_FRAMES, FAST_STRIDE = 0.05, 3, 16
+-- Housekeeping comes about every 50 ms, and a poll at each frame. When the game runs flat out, a frame may
+-- take less than a poll, so only about one frame in each 10 ms has one.
+local PULSE_SECONDS, PULSE_POLLS, FAST_POLL_SECONDS = 0.05, 3, 0.01
+-- When a fast-forward ends, this many frames at normal speed must not look like a pause to a client.
+local LONGEST_STRIDE = 40
 
 local turbo, dozing, skip_poll = false, false, false
-local pulsed_at, pulsed_second, frames_since_pulse = 0, 0, 0
+local pulsed_at, pulsed_second, polls_since_pulse = 0, 0, 0
+local stride, frames_to_skip, polled_at = 1, 0, 0
 
 local function refresh_game()
   local before = host.loaded
@@ -64,7 +68,7 @@ local function before_call()
 end
 
 local function pulse()
-  pulsed_at, pulsed_second, frames_since_pulse = clock.now(), os.time(), 0
+  pulsed_at, pulsed_second, polls_since_pulse = clock.now(), os.time(), 0
   if not presence.pulse() then return bridge.stop("a later load of the bridge took over") end
   local launch = presence.card.launch
   if launch and files.read(home.run .. launch .. ".quit", 0) then
@@ -92,7 +96,7 @@ local function serve(patience, paused)
   control.turns = control.turns + 1
   local give_up = patience and clock.now() + patience
   if not skip_poll then
-    if dozing or frames_since_pulse >= PULSE_FRAMES or os.time() ~= pulsed_second then pulse() end
+    if dozing or polls_since_pulse >= PULSE_POLLS or os.time() ~= pulsed_second then pulse() end
     if dozing and bridge.running then presence.update({ asleep = false }) end
     dozing = false
     transport.poll()
@@ -134,6 +138,7 @@ end
 ---@param paused? boolean the user has paused such an emulator, so there is no frame rate to keep
 ---@return "advance"|"hold"|"free" wish a snippet waits for the game; it must stand still; neither
 function bridge.serve(patience, paused)
+  if skip_poll and callbacks.count == 0 and not (calls.current or control.held or patience) then return "free" end
   local ok, wish = pcall(serve, patience, paused)
   if not ok then
     bridge.fail(wish)
@@ -146,7 +151,7 @@ end
 
 ---Serve from a stop before an instruction.
 function bridge.halt()
-  control.at_instruction = true
+  control.at_instruction, skip_poll = true, false
   bridge.serve()
   control.at_instruction = false
 end
@@ -157,9 +162,16 @@ function bridge.frame(...)
   local now = os.time()
   control.frames = control.frames + 1
   if control.held then pace.disturb() else pace.frame(now) end
-  skip_poll = (turbo or pace.fast) and control.frames % FAST_STRIDE ~= 0 and now == pulsed_second and not dozing
-  if not skip_poll then frames_since_pulse = frames_since_pulse + 1 end
-  callbacks.dispatch(host.adapter.frame_event, ...)
+  local flat_out = turbo or pace.fast
+  frames_to_skip = frames_to_skip - 1
+  skip_poll = flat_out and frames_to_skip > 0 and now == pulsed_second and not dozing
+  if not skip_poll then
+    local cpu = os.clock()
+    local sooner = cpu - polled_at > FAST_POLL_SECONDS
+    stride = not flat_out and 1 or sooner and (stride + 1) // 2 or math.min(stride + stride // 4 + 1, LONGEST_STRIDE)
+    frames_to_skip, polled_at, polls_since_pulse = stride, cpu, polls_since_pulse + 1
+  end
+  if callbacks.count > 0 then callbacks.dispatch(host.adapter.frame_event, ...) end
 end
 
 ---Tell clients that the bridge cannot hear them until the game runs again.

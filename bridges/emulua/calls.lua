@@ -37,6 +37,8 @@ local calls = {
 
 -- The client keeps the time and cancels. This only covers a client that is alive but stuck.
 local DEADLINE_SLACK = 3
+-- Only the client knows which; it puts the true reason in place of these words.
+local WITHDRAWN = "timed out or cancelled"
 
 local FIELDS = { seq = "number", client = "string", code = "string", description = "string",
   timeout_ms = "number", values_bytes = "number", home = "string" }
@@ -105,7 +107,7 @@ end
 function calls.reason_to_stop()
   local call = calls.current
   presence.pulse()
-  if not presence.still_wanted(call.request.tag, "claimed") then return "it was cancelled" end
+  if not presence.still_wanted(call.request.tag, "claimed") then return WITHDRAWN end
   if presence.client_state(call.request.client) ~= "alive" then return "its client has gone" end
   if os.time() > call.deadline then return "it ran past its time limit" end
 end
@@ -191,7 +193,7 @@ function calls.step(before_start)
       if claimed and presence.still_wanted(call.request.tag, "claimed") then
         start(call, before_start)
       elseif claimed then
-        refuse(call, "it was cancelled")
+        refuse(call, WITHDRAWN)
       end
     end
   end
