@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from emulua.api import Emulator, connect, launch
     from emulua.result import Opaque, Result
 
+__version__ = "0.1.0"
 __all__ = [
     "Emulator",
     "EmuluaError",

@@ -10,7 +10,7 @@ local audit = {}
 
 -- Long lines freeze or crash consoles, and so do floods.
 local DESCRIPTION_BYTES, LINE_BYTES, CHATTER_PER_SECOND = 80, 160, 20
-local LOG_BYTES, BATCH_SECONDS = 1024 * 1024, 0.25
+local LOG_BYTES, BATCH_SECONDS, FLOOD_LINES = 1024 * 1024, 0.25, 25
 
 local second, chatter = 0, 0
 
@@ -46,9 +46,11 @@ end
 ---@param elapsed number seconds since this was last called; `math.huge` shows the lines now
 function audit.flush(elapsed)
   quiet = quiet + elapsed
-  if not unshown[1] or quiet < (host.adapter.log_seconds or BATCH_SECONDS) then return end
+  local pause = host.adapter.log_seconds or BATCH_SECONDS
+  if not unshown[1] or quiet < pause then return end
   local lines = unshown
-  unshown, quiet = {}, 0
+  -- Nobody can read a flood as it passes, so after one the next write waits up to five times as long.
+  unshown, quiet = {}, -pause * math.min(#lines // FLOOD_LINES, 4)
   host.adapter.log(lines)
 end
 

@@ -54,6 +54,9 @@ function environment.own_names()
   return text.sorted_keys(names)
 end
 
+-- A table with more members than this is data, not a library.
+local MOST_MEMBERS = 300
+
 ---Every name in a table of globals, down to the members of its tables.
 ---@param globals table
 ---@param names table<string, true>
@@ -61,8 +64,11 @@ local function gather(globals, names)
   for name, value in next, globals do
     if type(name) == "string" and name ~= "_G" then
       names[name] = true
+      local left = MOST_MEMBERS
       for key in next, type(value) == "table" and value or {} do
         if type(key) == "string" then names[name .. "." .. key] = true end
+        left = left - 1
+        if left == 0 then break end
       end
     end
   end

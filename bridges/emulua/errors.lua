@@ -63,7 +63,7 @@ function errors.describe(task)
       break
     end
     local seq, line = locate(frame)
-    failing = index == 1 and line or failing
+    failing = index == 1 and text.head(line, MESSAGE_BYTES) or failing
     rows[index] = ("  line %d%s%s: %s"):format(frame.currentline,
       seq ~= task.origin.call.seq and " of call #" .. tostring(seq) or "",
       frame.what ~= "main" and frame.name and ", in " .. text.line(frame.name, 40) or "",

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from emulua import __version__
 from emulua.cli import housekeeping, journal, lua
 from emulua.errors import EmuluaError
 from emulua.source import printable
@@ -33,7 +34,7 @@ class _Group(click.Group):
     commands=[*lua.COMMANDS, *housekeeping.COMMANDS, *journal.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
-@click.version_option(package_name="emulua")
+@click.version_option(__version__)
 def main() -> None:
     """Run Lua inside Mesen 2, mGBA and BizHawk, from a model or by hand.
 

@@ -27,6 +27,8 @@ class Launched:
     guardian: "subprocess.Popen[bytes]"
 
     def stop(self) -> None:
+        if self.guardian.poll() is None and self.home.run.exists():
+            (self.home.run / f"{self.card.launch}.quit").touch()  # A forked child may hold the pipe open.
         if self.guardian.stdin:
             self.guardian.stdin.close()
         self.guardian.wait(_STOP_SECONDS)

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic import BaseModel, ValidationError
 
-from emulua import launcher
+from emulua import __version__, launcher
 from emulua.client import Client
 from emulua.connection import Cancel
 from emulua.errors import EmuluaError
@@ -153,12 +152,13 @@ def serve(client: Client) -> None:
     handlers = Tools(client)
     server: Server[Any] = Server(
         "emulua",
-        version=version("emulua"),
+        version=__version__,
         on_list_tools=_list_tools,
         on_call_tool=handlers.call,
         on_list_resources=_list_resources,
         on_read_resource=_read_resource,
     )
+    server.middleware.clear()  # The SDK's own is OpenTelemetry, which costs each call and has no reader here.
     with suppress(EmuluaError):  # A bridge that is already loaded waits for the folder. Calls report a failure.
         client.home.prepare()
     try:

@@ -43,7 +43,7 @@ class _Streams:
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
         with (
             suppress(RuntimeError),
-            open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace") as lines,
+            open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as lines,
         ):
             for line in lines:
                 loop.call_soon_threadsafe(self._lines.put_nowait, line)

@@ -50,7 +50,8 @@ who_writes(addr,frames or fn) who_reads run_until(addr,frames or fn) step(n) tra
 coverage(fn)
 find("A9 ?? 8D") find_text(word) decode(addr,tbl) symbols(file)
 freeze(addr,value) patch(addr,bytes) export_patch(name)
-on_frame(fn,label) spawn(fn,label) callbacks() save(name,bytes) load(name) info()
+on_frame(fn,label) spawn(fn,label) (background; runs only while the game does) callbacks() \
+save(name,bytes) load(name) info()
 mcp.help(topic) explains any of these; mcp.help("native") covers the emulator's own API.
 Example: s=mcp.search() mcp.press("A") mcp.wait(30) mcp.screenshot() return s:filter("decreased")
 A person's game may be in progress: save_state before you experiment."""
