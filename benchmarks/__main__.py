@@ -17,8 +17,8 @@ from benchmarks import calls, functions, peers
 from benchmarks.measure import report
 from tests.hosts import GAMES, HOSTS, home_at
 
-PARTS = ("floor", "peers", "calls", "unpaced", "functions", "commands")
-#: Each with its transport and game. Mesen runs the GBA too slowly here to have time to spare.
+PARTS = ("peers", "calls", "unpaced", "functions", "search", "commands")
+#: Each with its transport and game. Mesen runs the NES, since its GBA leaves a slow machine no spare time.
 SETUPS = [
     ("mgba", "socket", "gba"),
     ("mgba", "file", "gba"),
@@ -54,8 +54,6 @@ def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) 
                     with host:
                         yield subject, host, transport
 
-        if "floor" in parts:
-            asyncio.run(calls.floor())
         if "peers" in parts:
             asyncio.run(peers.mcp_mgba(folder))
             asyncio.run(peers.mgba_live_mcp(folder))
@@ -68,6 +66,8 @@ def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) 
         on_gba = [(name, "socket", "gba") for name in ("mgba", "mesen-core", "bizhawk-real")]
         for subject, _, _ in hosts(on_gba if "functions" in parts else []):
             functions.functions(subject, home)
+        if "search" in parts:
+            functions.search_growth(folder)
         if "commands" in parts:
             functions.commands(home, folder)
 

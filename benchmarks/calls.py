@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 import emulua
-from benchmarks.measure import EMULUA, Server, back_to_back, cpu_percent, median_ms, report, serving
+from benchmarks.measure import EMULUA, Call, Server, back_to_back, cpu_percent, median_ms, report, serving
 from emulua.launcher import embedded
 from emulua.paths import BRIDGES
 
@@ -21,31 +21,33 @@ from emulua.paths import BRIDGES
 COLD_GAP = 6.5
 
 
-async def floor() -> None:
-    async with serving([sys.executable, str(Path(__file__).with_name("noop_server.py"))]) as server:
-        report("no-op MCP server", "one call", f"{await median_ms(lambda: server.lua('1'), 1000):.2f} ms")
-        report(
-            "no-op MCP server",
-            "one call, 0.05 s apart",
-            f"{await median_ms(lambda: server.lua('1'), 60, 0.05):.2f} ms",
-        )
+NOOP = [sys.executable, str(Path(__file__).with_name("noop_server.py"))]
+
+
+async def against_floor(call: Call, floor: Server) -> str:
+    """In alternate turns, because a shared machine's speed drifts."""
+    turns = [(await median_ms(call, 100), await median_ms(lambda: floor.lua("1"), 100)) for _ in range(40)]
+    ours, nothing = map(statistics.median, zip(*turns, strict=True))
+    return f"{ours:.2f} ms, {ours / nothing:.1f} times the no-op's {nothing:.2f} ms"
 
 
 async def on_host(subject: str, host: Any, transport: str, cold: bool) -> None:
     counter = {".gb": 0xC0A8, ".gba": 0x020000A8, ".nes": 0xA8}[host.rom.suffix]
-    async with serving([*EMULUA, "serve", "--transport", transport]) as server:
+    async with serving([*EMULUA, "serve", "--transport", transport]) as server, serving(NOOP) as floor:
 
         async def frames() -> int:
             return int((await server.lua(f"mcp.read({counter}, 'u16')")).partition("\n")[0])
 
         await server.lua("mcp.release() mcp.wait(200)")
+        first, began = await frames(), time.perf_counter()
+        await asyncio.sleep(12)
+        report(subject, "the game, left alone", f"{(await frames() - first) / (time.perf_counter() - began):.1f} fps")
         report(subject, "back-to-back calls", await back_to_back(frames, frames))
         report(subject, "a lone call, 0.2 s apart", f"{await median_ms(frames, 60, 0.2):.1f} ms")
         if cold:
             report(subject, f"a lone call, {COLD_GAP} s apart", f"{await median_ms(frames, 15, COLD_GAP):.1f} ms")
         await server.lua("mcp.hold()")
-        report(subject, "one call while held", f"{await median_ms(frames, 1000):.2f} ms")
-        report(subject, "one call while held, 0.05 s apart", f"{await median_ms(frames, 60, 0.05):.2f} ms")
+        report(subject, "one call while held", await against_floor(frames, floor))
         wakers = [
             p for p in psutil.process_iter(["cmdline"]) if any(host.card().boot in a for a in p.info["cmdline"] or [])
         ]

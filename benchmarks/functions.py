@@ -73,6 +73,25 @@ def functions(subject: str, home: Home) -> None:
                 report(subject, title, f"- ({error.result.text[:60]})")
 
 
+def search_growth(folder: Path) -> None:
+    """One step over a ROM of random bytes, half of which pass, at two sizes."""
+    for kib in (256, 2560):
+        rom, start = folder / "noise.gba", (GAMES / "quest.gba").read_bytes()
+        rom.write_bytes(start + random.Random(1).randbytes(kib * 1024 - len(start)))
+        with emulua.launch(rom, private=True) as game:
+            used = "collectgarbage() collectgarbage() return collectgarbage('count')"
+            before, times = game.execute(f"mcp.search() {used}").value, []
+            for _ in range(7):
+                game.execute("s = mcp.search{region = 'rom'}")
+                began = time.perf_counter()
+                game.execute("s:filter('above', 127)")
+                times.append(time.perf_counter() - began)
+            kept = (game.execute(used).value - before) / kib
+        report(
+            "search", f"a step over {kib} KiB", f"{statistics.median(times) * 1000:.0f} ms, keeps {kept:.1f} times that"
+        )
+
+
 def commands(home: Home, folder: Path) -> None:
     rom = str(GAMES / "quest.gb")
     with emulua.launch(rom) as game:

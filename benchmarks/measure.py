@@ -62,7 +62,7 @@ async def median_ms(call: Call, count: int, gap: float = 0) -> float:
     return statistics.median(times) * 1000
 
 
-async def back_to_back(call: Call, frames: Callable[[], Awaitable[int]], seconds: float = 8) -> str:
+async def back_to_back(call: Call, frames: Callable[[], Awaitable[int]], seconds: float = 15) -> str:
     """Calls a second, and the game's frame rate meanwhile, by the game's own counter."""
     first, began, calls = await frames(), time.perf_counter(), 0
     while time.perf_counter() - began < seconds:
