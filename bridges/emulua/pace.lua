@@ -32,11 +32,11 @@ local function review(now)
     if lingered == 0 then
       usual_fps, shortfall = math.min((usual_fps + frames) / 2, NORMAL_FPS), 0
     elseif shortfall > TOLERANCE then
-      ceiling = math.max(budget - STEP / 2, 0)
-      budget, shortfall = math.max(budget - STEP * math.min(shortfall, 6) / 2, 0), 0
+      ceiling = math.max(budget - STEP * 1.5, 0)
+      budget, shortfall = math.max(ceiling - STEP * math.min(shortfall, 4) / 4, 0), 0
     else
       ceiling = math.min(ceiling + STEP / 10, MOST_BUDGET)
-      budget = math.min(budget + 2 * STEP, ceiling)
+      budget = math.min(budget + STEP, ceiling)
     end
   end
   if now - last_call > ATTENTIVE_SECONDS then budget, ceiling = FIRST_BUDGET, MOST_BUDGET end
