@@ -34,7 +34,7 @@ local PULSE_SECONDS, PULSE_POLLS, FAST_POLL_SECONDS = 0.05, 3, 0.01
 -- When a fast-forward ends, this many frames at normal speed must not look like a pause to a client.
 local LONGEST_STRIDE = 40
 
-local turbo, dozing, skip_poll = false, false, false
+local advancing, turbo, dozing, skip_poll = false, false, false, false
 local pulsed_at, pulsed_second, polls_since_pulse = 0, 0, 0
 local stride, frames_to_skip, polled_at = 1, 0, 0
 
@@ -50,21 +50,18 @@ local function refresh_game()
     rom_path = game.rom_path or false })
 end
 
-local function review_hold()
+local function review_holder()
   local state = control.holder and presence.client_state(control.holder)
   if state == "left" and host.adapter.windowless then
     control.holder = nil -- Nobody watches this game, and the next command expects it where it stands.
   elseif state and state ~= "alive" then
     control.release("its client has gone")
-  elseif not host.adapter.windowless and not calls.current
-    and os.time() - calls.finished_at >= limits.idle_hold_seconds then
-    control.release("no call came for two minutes")
   end
 end
 
 local function before_call()
   refresh_game()
-  if control.holder and presence.client_state(control.holder) ~= "alive" then review_hold() end
+  review_holder()
 end
 
 local function pulse()
@@ -78,7 +75,10 @@ local function pulse()
   refresh_game()
   local reason = calls.current and calls.reason_to_stop()
   if reason then calls.stop(reason) end
-  if control.held then review_hold() end
+  review_holder()
+  if not (host.adapter.windowless or calls.current) and os.time() - calls.finished_at >= limits.idle_hold_seconds then
+    control.release("no call came for two minutes")
+  end
   presence.update({ held = control.held })
   audit.flush(PULSE_SECONDS)
 end
@@ -145,7 +145,8 @@ function bridge.serve(patience, paused)
     wish = "free"
   end
   pads.apply()
-  set_turbo(wish == "advance" and control.held and host.adapter.windowless == true)
+  advancing = wish == "advance"
+  set_turbo(advancing and control.held and host.adapter.windowless == true)
   return wish
 end
 
@@ -162,6 +163,7 @@ function bridge.frame(...)
   local now = os.time()
   control.frames = control.frames + 1
   if control.held then pace.disturb() else pace.frame(now) end
+  if not advancing then control.stretch = nil end -- In a hold, the user has stepped a frame by hand.
   local flat_out = turbo or pace.fast
   frames_to_skip = frames_to_skip - 1
   skip_poll = flat_out and frames_to_skip > 0 and now == pulsed_second and not dozing

@@ -17,7 +17,7 @@ end
 
 ---@param path string
 ---@param data string
----@param mode? string "ab" appends
+---@param mode? string as for `io.open`
 ---@return boolean? written
 ---@return string? problem
 function files.write(path, data, mode)

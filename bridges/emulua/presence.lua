@@ -35,7 +35,8 @@ end
 
 local function write_card()
   if home.windows and not lock then lock = io.open(prefix .. "lock", "wb") end
-  files.write(card_path, card_data)
+  -- Written over, a card is never empty for a reader; what may be left after its frame is ignored.
+  if not files.write(card_path, card_data, "r+b") then files.write(card_path, card_data) end
 end
 
 ---Change what the card says.
@@ -88,7 +89,7 @@ end
 ---@return string? boot of the bridge whose card lies at this emulator's place
 local function owner()
   local data = files.read(card_path)
-  if data == card_data then return presence.boot end
+  if data and data:sub(1, #card_data) == card_data then return presence.boot end
   local card = data and wire.decode(data)
   return card and card.boot
 end
