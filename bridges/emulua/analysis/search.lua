@@ -144,8 +144,8 @@ local function show(search, blocks, before)
   state.blocks, state.before = blocks, before
   for _, block in ipairs(blocks) do count = count + #block.offsets end
   search.count, search.hits = count, candidates(state, SHOWN)
-  search.note = count == 0 and ("filter %d left nothing, and s:undo() goes back to before it; a number may be signed, BCD,"
-    .. " off by one, one digit a byte, or of another width"):format(state.filters) or nil
+  search.note = count == 0 and ("filter %d left nothing, and s:undo() goes back to before it; a number may be"
+    .. " signed, BCD, off by one, one digit a byte, or of another width"):format(state.filters) or nil
   return search
 end
 
