@@ -102,7 +102,7 @@ local BATTERY = { sram = true, saveram = true, batteryram = true, flashram = tru
 local BETTER_CORES = { NES = "NesHawk", SNES = "BSNES", GB = "Gambatte", GBA = "mGBA" }
 local BUS, NO_HOOK = "System Bus", "00000000-0000-0000-0000-000000000000"
 
-local system, reboots = "", 0
+local system, reboots, has_rom_scope = "", 0, false
 ---The instruction that the hook in progress is for; the PC register may already be past it.
 ---@type integer?
 local hooked_pc
@@ -143,7 +143,10 @@ function adapter.game()
     for domain in candidates:gmatch("[^|]+") do regions[name] = regions[name] or domains[domain] end
   end
   for name, domain in pairs(DOMAINS[system] and {} or domains) do regions[name] = name ~= BUS and domain or nil end
-  local has_hooks = next(event.availableScopes()) ~= nil
+  local scopes = {}
+  for _, scope in pairs(event.availableScopes()) do scopes[scope] = true end
+  local has_hooks = next(scopes) ~= nil
+  has_rom_scope = system == "GB" and scopes.ROM
   -- quickerNES has one name for work RAM with a battery and without.
   if system == "NES" and not has_hooks and regions.sram then regions.sram.battery = facts.battery ~= false end
   local no_hooks = not has_hooks and core_cannot("memory callbacks") or nil
@@ -269,6 +272,20 @@ function adapter.reset()
   rebooting(client.reboot_core)
 end
 
+---Gambatte calls a hook that has no address twice: with the bus address, and then with an offset into the
+---memory behind it. Both come in the same cycle.
+---@param hook fun(address: integer)
+---@return fun(address: integer)
+local function once_an_instruction(hook)
+  local seen = hooked_pc and emu.totalexecutedcycles()
+  return function(address)
+    local now = emu.totalexecutedcycles()
+    if now == seen then return end
+    seen = now
+    hook(address)
+  end
+end
+
 function adapter.watch(kind, address, length, fn)
   local arm = system == "GBA"
   local function on_access(used)
@@ -280,7 +297,10 @@ function adapter.watch(kind, address, length, fn)
     if ok and halt and kind == "exec" then bridge.halt() elseif not ok then bridge.fail(halt) end
     hooked_pc = nil
   end
-  if not address then return install(function() return event.on_bus_exec_any(on_access) end) end
+  if not address then
+    local hook = has_rom_scope and once_an_instruction(on_access) or on_access
+    return install(function() return event.on_bus_exec_any(hook) end)
+  end
   -- The GBA core's exec hook comes after an instruction, so it goes on the one before, in either width.
   local hooked = kind == "exec" and (arm and { address - 2, address - 4 } or { address }) or {}
   for byte = address, kind ~= "exec" and address + length - 1 or -1 do

@@ -294,7 +294,10 @@ local function registers()
   return values
 end
 
+local cycles = 0 -- It only has to differ from one access to the next.
+
 library("emu", {
+  totalexecutedcycles = function() return cycles end,
   getsystemid = function() return window.game and "GB" or "NULL" end,
   framecount = function() return window.game and game().frames or 0 end,
   getregisters = registers,
@@ -463,11 +466,14 @@ function lua.start_frame()
   fire("oninputpoll")
 end
 
----Gambatte tells no value.
+---Gambatte tells no value, and calls a hook that has no address again, with the offset behind the address.
 ---@param kind integer
 ---@param address integer
 function lua.access(kind, address)
+  cycles = cycles + 1
   fire(kind, function(listener) return (listener.address or address) == address end, address, 0, 0)
+  local _, offset = game().locate(address)
+  if offset then fire(kind, function(listener) return not listener.address end, offset, 0, 0) end
 end
 
 window.enter(false)
