@@ -4,8 +4,10 @@ import json
 import os
 import pty
 import select
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from PIL import Image
@@ -100,7 +102,11 @@ def test_the_repl_in_a_terminal(home, embedded):
     terminal, child_end = pty.openpty()
     env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
     command = ["setsid", "--ctty", "--wait", sys.executable, "-m", "emulua", "repl", "--timeout-ms", "60000"]
-    repl = subprocess.Popen(command, stdin=child_end, stdout=child_end, stderr=child_end, env=env)
+    # A shell starts background jobs, such as a test run, with Ctrl-C ignored.
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    repl = subprocess.Popen(
+        command, stdin=child_end, stdout=child_end, stderr=child_end, env=env, preexec_fn=hear_ctrl_c
+    )
 
     def expect(wanted, after=b""):
         os.write(terminal, after)
