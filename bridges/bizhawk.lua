@@ -28,6 +28,7 @@ local adapter = {
   sockets = import("channels.luasocket") or nil,
   quit = function() client.exit() end,
   hints = {
+    { "change its ROM", "Mesen and mGBA do, and so may another core (Config > Preferred Cores)" },
     { "field 'u?n?pause'", "pausing is client.pause() and client.unpause(); mcp.hold() is exact" },
     { "not allowed during", "BizHawk cannot do that between two instructions: mcp.wait(1) ends the frame first" },
   },

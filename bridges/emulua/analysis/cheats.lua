@@ -58,7 +58,7 @@ function cheats.patch(place, value, region_name)
   local old = address.read(region, offset, #data)
   address.write(region, offset, data)
   if address.read(region, offset, #data) ~= data then
-    error("this core does not let scripts change its ROM; Mesen and mGBA do", 0)
+    error("this core does not let scripts change its ROM", 0)
   end
   patches[#patches + 1] = { region = region, offset = offset, old = old, new = data }
   return { rom_offset = offset, old = marks.as_binary(old) }

@@ -25,7 +25,7 @@ local wire = import("wire")
 ---@field born integer
 ---@field client? string set by a good token
 
--- Below the range that systems hand out by themselves; mGBA cannot tell which port it was given.
+-- Below the range that systems hand out by themselves; not every API tells which port it was given.
 local FIRST_PORT, PORTS, TRIES = 21000, 8000, 20
 local HELLO_BYTES, HELLO_SECONDS, SEND_CHUNK, READS_PER_POLL = 256, 5, 512 * 1024, 64
 
