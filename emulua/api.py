@@ -51,7 +51,7 @@ class Emulator:
 
     def clear_callbacks(self, label: str | None = None) -> int:
         """Remove the callbacks with that label, or all, and say how many there were."""
-        return int(_checked(self.client.clear(label, self._wanted)).text.split()[1])
+        return int(_checked(self.client.clear(label, self._wanted)).value)
 
     def service(self, code: str, data: bytes | None = None) -> Any:
         """For emulua's own commands: run code that is no user's call, and give its value."""

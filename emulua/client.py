@@ -109,8 +109,11 @@ class Client:
 
     def clear(self, label: str | None, emulator: str | None = None, cancel: Cancel | None = None) -> Result:
         argument, which = ("", "all") if label is None else (source.lua_string(source.printable(label)), label)
-        code = f'return ("removed %d callback(s)"):format(mcp.clear({argument}))'
-        return self.execute(Request(code, f"clear callbacks: {which}", pristine=True), emulator, cancel)
+        code = f"return mcp.clear({argument})"
+        result = self.execute(Request(code, f"clear callbacks: {which}", pristine=True), emulator, cancel)
+        if result.ok:
+            result.reply.text = f"removed {result.value} callback(s)"
+        return result
 
     def release(self, emulator: str | None = None) -> Result:
         """End a hold. Whoever began it learns of that with their next reply, so notices are left."""

@@ -120,8 +120,8 @@ class Connection:
                     continue
                 if message:
                     reply = validate(Reply, message)
-                    if stopping and reply.outcome in ("stopped", "did_not_run"):
-                        reply.text = reply.text.replace("timed out or cancelled", stopping, 1)
+                    if reply.stop:
+                        reply.text = reply.stop.describe(stopping)
                     return reply
                 trouble = watch.trouble()
             except KeyboardInterrupt:

@@ -79,10 +79,25 @@ class Checkpoint(Message):
     callbacks: int
 
 
+class Stop(Message):
+    """Why the bridge stopped a call, or would not start it."""
+
+    reason: str
+    #: The client asked for it, and knows the reason better.
+    withdrawn: bool = False
+    line: int | None = None
+    traceback: str = ""
+
+    def describe(self, asked_for: str | None) -> str:
+        reason = asked_for if self.withdrawn and asked_for else self.reason
+        return f"snippet:{self.line}: " * (self.line is not None) + f"{reason}\n{self.traceback}".rstrip("\n")
+
+
 class Reply(Message):
     seq: int
     outcome: Outcome
     text: str
+    stop: Stop | None = None
     output: str = ""
     notices: list[str] = []
     pictures: list[bytes] = []

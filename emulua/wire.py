@@ -7,7 +7,7 @@ import msgpack
 
 from emulua.errors import ProtocolError
 
-PROTOCOL = 1
+PROTOCOL = 2
 MAX_FRAME_BYTES = 256 * 1024 * 1024
 
 _MAGIC = b"EMLU"
@@ -55,7 +55,7 @@ class Parser:
         payload = self._buffer[_HEADER.size : end]
         del self._buffer[:end]
         try:
-            message = msgpack.unpackb(payload)
+            message = msgpack.unpackb(payload, unicode_errors="backslashreplace")
         except ValueError as error:
             raise ProtocolError(f"a frame is damaged: {error}") from error
         if not isinstance(message, dict):

@@ -14,6 +14,13 @@ from mcp import Client, StdioServerParameters
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
+#: Gives an unsafe snippet the bridge's own `import`.
+IMPORT = """local import
+    for index = 1, 9 do
+      local name, value = debug.getupvalue(mcp.wait, index)
+      import = name == "import" and value or import
+    end
+"""
 
 
 class Answer:

@@ -214,7 +214,7 @@ def test_a_bridge_of_another_protocol_is_named(session):
     card = session.home.run / f"mesen-{os.getpid()}.card"
     card.write_bytes(b"EMLU\x00" + wire.encode({})[5:])
     try:
-        assert "protocol 0 and this emulua 1: run `emulua setup`" in session.error("1")
+        assert "protocol 0 and this emulua 2: run `emulua setup`" in session.error("1")
         doctor = cli(session.home, "doctor")
         assert doctor.returncode == 1
         assert "speaks protocol 0" in doctor.stdout

@@ -3,6 +3,7 @@
 import itertools
 import math
 import struct
+from typing import get_args
 
 import pytest
 from hypothesis import example, given
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import emulua
 from emulua import source, wire
 from emulua.errors import ProtocolError
+from emulua.messages import Card, Checkpoint, Listing, Outcome, Reply, Request, Stop
 from tests.hosts import GAMES, home_at
 from tests.lua import load
 
@@ -33,10 +35,10 @@ end""")
 text = st.text(st.characters(categories=["L", "N", "P", "Zs"]) | st.sampled_from('\n\t"\\'), max_size=40)
 binary = st.binary(max_size=40).map(lambda data: b"\0" + data)
 integers = st.integers(-(2**63), 2**63 - 1)
-scalars = st.booleans() | integers | st.floats(allow_nan=False) | text | binary
+plain = st.booleans() | integers | st.floats(allow_nan=False) | text
 
 
-def tables(keys):
+def tables(keys, scalars=plain | binary):
     return st.recursive(
         scalars,
         lambda inner: st.lists(inner, max_size=4) | st.dictionaries(keys, inner, min_size=1, max_size=4),
@@ -44,7 +46,7 @@ def tables(keys):
     )
 
 
-messages = st.lists(st.dictionaries(text, tables(text), min_size=1, max_size=3), min_size=1, max_size=3)
+messages = st.lists(st.dictionaries(text, tables(text, plain), min_size=1, max_size=3), min_size=1, max_size=3)
 
 
 def cut(data, places):
@@ -69,7 +71,7 @@ def test_frames_survive_any_fragmenting_both_ways(sent, places):
 
 
 def framed(payload):
-    return b"EMLU\x01" + struct.pack(">I", len(payload)) + payload
+    return b"EMLU\x02" + struct.pack(">I", len(payload)) + payload
 
 
 @given(
@@ -84,7 +86,7 @@ def framed(payload):
 @example(framed(b"\x81\xcb\x7f\xf8\0\0\0\0\0\0\x00"))  # NaN as a key.
 @example(framed(b"\x81\xa1\xff\x00"))  # A key that is not UTF-8.
 @example(framed(b""))
-@example(b"EMLU\x01\xff\xff\xff\xff")
+@example(b"EMLU\x02\xff\xff\xff\xff")
 def test_junk_gives_a_message_or_a_named_problem(junk):
     _, problem = LUA_ECHO(LUA_WIRE, LUA.table(junk))
     assert problem is None or b"frame" in problem or b"protocol" in problem
@@ -95,9 +97,9 @@ def test_junk_gives_a_message_or_a_named_problem(junk):
 
 
 def test_each_side_names_a_version_mismatch_and_its_cure():
-    _, problem = LUA_ECHO(LUA_WIRE, LUA.table(b"EMLU\x02\0\0\0\0"))
-    assert b"protocol 2 and this bridge 1: run `emulua setup`" in problem
-    with pytest.raises(ProtocolError, match=r"protocol 0 and this emulua 1: run `emulua setup`"):
+    _, problem = LUA_ECHO(LUA_WIRE, LUA.table(b"EMLU\x03\0\0\0\0"))
+    assert b"protocol 3 and this bridge 2: run `emulua setup`" in problem
+    with pytest.raises(ProtocolError, match=r"protocol 0 and this emulua 2: run `emulua setup`"):
         parse([b"EMLU\x00\0\0\0\0"])
 
 
@@ -128,6 +130,34 @@ def test_lua_values_survive_the_round_trip_as_values_and_as_text(game, value):
     result = game.execute("{" + literal(value) + "}")
     assert repr(result.value) == repr([value]) or result.value == [value]
     assert game.execute(result.text).value == [value]
+
+
+PROTOCOL_WORDS = sorted(
+    {*Reply.model_fields, *Stop.model_fields, *Checkpoint.model_fields, *Listing.model_fields, *Card.model_fields}
+    | {*get_args(Outcome), "type", "tag", "turn", "reply", "question", "listings", "sm83", "mgba", "EMLU"}
+    | {"timed out or cancelled", "removed 7 callback(s)", "format", "data"}
+)
+
+
+@given(words=st.lists(st.sampled_from(PROTOCOL_WORDS), min_size=1, max_size=40), ending=st.sampled_from(range(3)))
+@example(words=PROTOCOL_WORDS, ending=0)
+def test_the_protocols_own_words_in_memory_change_nothing(game, words, ending):
+    read = "".join(f"mcp.write(0xD000, {word!r}) read[#read + 1] = mcp.bytes(0xD000, {len(word)})\n" for word in words)
+    busy = "mcp.release() mcp.hold() mcp.save_state('words') mcp.load_state('words') mcp.disassemble(0xD000, 1)\n"
+    end = ["return read", "error(read[1], 0)", "print(read[1]) mcp.wait(1e9)"][ending]
+    result = game.send(Request(f"local read = {{}}\n{read}{busy}{end}", words[0], 5000 if ending < 2 else 100))
+    assert result.held
+    if ending == 0:
+        assert result.value == [word.encode() for word in words]
+    elif ending == 1:
+        assert (result.outcome, result.text.partition("\n")[0].partition(": ")[2]) == ("failed", words[0])
+    else:
+        assert "time limit of 100 ms" in result.text
+    assert game.clear_callbacks() == 0
+
+
+def test_a_name_that_is_not_text_breaks_no_reply(game):
+    assert game.execute("_G['\\xFF'] = 1 mcp.release() mcp.hold() _G['\\xFF'] = nil return 2").value == 2
 
 
 def test_values_with_no_python_form(game):

@@ -65,7 +65,7 @@ local function before_call()
 end
 
 local function pulse()
-  pulsed_at, pulsed_second, polls_since_pulse = clock.now(), os.time(), 0
+  pulsed_at, pulsed_second, polls_since_pulse = clock.now(), clock.seconds(), 0
   if not presence.pulse() then return bridge.stop("a later load of the bridge took over") end
   local launch = presence.card.launch
   if launch and files.read(home.run .. launch .. ".quit", 0) then
@@ -76,9 +76,8 @@ local function pulse()
   local reason = calls.current and calls.reason_to_stop()
   if reason then calls.stop(reason) end
   review_holder()
-  if not (host.adapter.windowless or calls.current) and os.time() - calls.finished_at >= limits.idle_hold_seconds then
-    control.release("no call came for two minutes")
-  end
+  local idle = not calls.current and clock.seconds() - calls.finished_at >= limits.idle_hold_seconds
+  if idle and not host.adapter.windowless then control.release("no call came for two minutes") end
   presence.update({ held = control.held })
   audit.flush(PULSE_SECONDS)
 end
@@ -96,7 +95,7 @@ local function serve(patience, paused)
   control.turns = control.turns + 1
   local give_up = patience and clock.now() + patience
   if not skip_poll then
-    if dozing or polls_since_pulse >= PULSE_POLLS or os.time() ~= pulsed_second then pulse() end
+    if dozing or polls_since_pulse >= PULSE_POLLS or clock.seconds() ~= pulsed_second then pulse() end
     if dozing and bridge.running then presence.update({ asleep = false }) end
     dozing = false
     transport.poll()
@@ -160,7 +159,7 @@ end
 ---@param ... any what the emulator passes to its frame callbacks
 function bridge.frame(...)
   if not bridge.running then return end
-  local now = os.time()
+  local now = clock.seconds()
   control.frames = control.frames + 1
   if control.held then pace.disturb() else pace.frame(now) end
   if not advancing then control.stretch = nil end -- In a hold, the user has stepped a frame by hand.

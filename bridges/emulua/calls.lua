@@ -3,6 +3,7 @@
 local import = ...
 local audit = import("audit")
 local callbacks = import("callbacks")
+local clock = import("clock")
 local compile = import("compile")
 local control = import("control")
 local environment = import("environment")
@@ -32,12 +33,12 @@ local calls = {
   ---@type Call?
   current = nil,
   ---When the last call ended.
-  finished_at = os.time(),
+  finished_at = clock.seconds(),
 }
 
 -- The client keeps the time and cancels. This only covers a client that is alive but stuck.
 local DEADLINE_SLACK = 3
--- Only the client knows which; it puts the true reason in place of these words.
+-- Only the client knows which, so its reply says `withdrawn`; these words are for the console.
 local WITHDRAWN = "timed out or cancelled"
 
 local FIELDS = { seq = "number", client = "string", code = "string", description = "string",
@@ -66,7 +67,7 @@ end
 ---@param call Call
 ---@param reason string
 local function refuse(call, reason)
-  send_reply(call, { outcome = "did_not_run", text = reason })
+  send_reply(call, { outcome = "did_not_run", text = "", stop = { reason = reason, withdrawn = reason == WITHDRAWN } })
 end
 
 ---@param message table
@@ -97,8 +98,8 @@ local function run(request, chunk)
   if control.held and not control.stretch then import("lib.checkpoint").take() end
   local values = table.pack(chunk(request.data))
   local reply = { text = render.values(values, "\n", paging.room(request)) }
-  local ok, encoded = pcall(tasks.unhooked, msgpack.encode_packed, values, request.values_bytes)
-  reply[ok and "values" or "values_problem"] = encoded
+  local ok, encoded = pcall(tasks.unhooked, msgpack.encode_values, values, marks, request.values_bytes, tasks.check_now)
+  if ok then reply.values = msgpack.bytes(encoded) else reply.values_problem = encoded end
   return values, reply
 end
 
@@ -109,7 +110,7 @@ function calls.reason_to_stop()
   presence.pulse()
   if not presence.still_wanted(call.request.tag, "claimed") then return WITHDRAWN end
   if presence.client_state(call.request.client) ~= "alive" then return "its client has gone" end
-  if os.time() > call.deadline then return "it ran past its time limit" end
+  if clock.seconds() > call.deadline then return "it ran past its time limit" end
 end
 
 ---Have the client do what Lua cannot, while the game waits.
@@ -130,16 +131,20 @@ local function finish(call)
   if task.results and not task.stop then
     values, reply = table.unpack(task.results)
     reply.outcome = "ok"
+  elseif task.stop then
+    message, traceback = errors.describe(task)
+    reply = { outcome = "stopped", text = "", stop = { reason = errors.tidy(task.stop),
+      withdrawn = task.stop == WITHDRAWN, line = errors.line(task), traceback = traceback } }
   else
     local line
     message, traceback, line = errors.describe(task)
-    local advice = not task.stop and import("hints").advise(message, line)
-    reply = { outcome = task.stop and "stopped" or task.thread and "failed" or "did_not_run",
+    local advice = import("hints").advise(message, line)
+    reply = { outcome = task.thread and "failed" or "did_not_run",
       text = message .. (advice and "\nhint: " .. advice or "") .. (traceback ~= "" and "\n" .. traceback or "") }
-    output.errors = output.errors + 1
   end
+  if message then output.errors = output.errors + 1 end
   reply.output = output.end_call()
-  calls.current, calls.finished_at = nil, os.time()
+  calls.current, calls.finished_at = nil, clock.seconds()
   if not (request.quiet or request.aside) then
     reply.notices, reply.pictures, output.pictures = output.take_notices(), output.pictures, {}
     paging.fit(paging.room(request), reply, values)
@@ -160,7 +165,7 @@ local function start(call, before_start)
   home.utf8_root = request.home
   before_start()
   request.start_frame, request.stretch = control.frame(), control.stretch
-  calls.current, call.deadline = call, os.time() + request.timeout_ms // 1000 + DEADLINE_SLACK
+  calls.current, call.deadline = call, clock.seconds() + request.timeout_ms // 1000 + DEADLINE_SLACK
   call.task = { origin = { call = request, label = request.description, unsafe = request.unsafe },
     check = calls.reason_to_stop, ask = ask }
   output.begin_call()

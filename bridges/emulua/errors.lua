@@ -47,6 +47,13 @@ local function message_of(task)
   return errors.tidy(shown.results and shown.results[1] or "an error value whose __tostring fails")
 end
 
+---@param task Task
+---@return integer? line where its code stood when it ended
+function errors.line(task)
+  local frame = task.failure and task.failure.frames[1]
+  return frame and frame.currentline
+end
+
 ---@param task Task one that failed or was stopped
 ---@return string message
 ---@return string traceback
@@ -54,7 +61,7 @@ end
 function errors.describe(task)
   local message, frames = message_of(task), task.failure and task.failure.frames or {}
   if frames[1] and not message:find("^snippet:%d+:") then
-    message = ("snippet:%d: %s"):format(frames[1].currentline, message)
+    message = ("snippet:%d: %s"):format(errors.line(task), message)
   end
   local rows, failing = {}, ""
   for index, frame in ipairs(frames) do

@@ -1,25 +1,49 @@
--- MessagePack for Lua values. Text is `str`, other strings are `bin`, and what has no form of its
--- own (functions, userdata, cycles, tables as keys) is extension type 1, holding a name.
+-- MessagePack for Lua values. What it gives depends on its arguments alone.
+--
+-- In the bridge's own messages a string is `str`, whatever it holds, and `bin` only if it is wrapped by
+-- `msgpack.bytes`. A snippet's values go through `msgpack.encode_values`.
 
 local import = ...
 local limits = import("limits")
-local marks = import("marks")
 
 local pack, unpack, char, math_type = string.pack, string.unpack, string.char, math.type
 
+---What is known of a snippet's values beyond their Lua types.
+---@class Describer
+---@field is_binary fun(s: string): boolean
+---@field opaque table<table, string> tables that stand for something else
+---@field name_of fun(value: any): string for what has no form of its own, which becomes extension type 1
+
 local msgpack = {}
 
----@param value any
----@param budget? number raise rather than give more bytes than this
+local Bytes = {}
+local PARTS_PER_BREAK = 0x4000
+
+---@type Describer
+local PLAIN = { is_binary = function() return false end, opaque = {}, name_of = type }
+
+---@param data? string
+---@return table?
+function msgpack.bytes(data)
+  return data and setmetatable({ data }, Bytes)
+end
+
+---@param values table as `table.pack` gives them
+---@param head string what comes before them
+---@param describer Describer
+---@param budget number
+---@param take_break? function
 ---@return string
-function msgpack.encode(value, budget)
-  local parts, count, left, open = {}, 0, budget or math.huge, {}
+local function encode(values, head, describer, budget, take_break)
+  local parts, count, left, open = { head }, 1, budget, {}
+  local is_binary, opaque = describer.is_binary, describer.opaque
 
   ---@param part string
   local function put(part)
     count, left = count + 1, left - #part
     if left < 0 then error(("it is larger than %d bytes"):format(budget), 0) end
     parts[count] = part
+    if take_break and (count % PARTS_PER_BREAK == 0 or #part > PARTS_PER_BREAK) then take_break() end
   end
 
   ---@param name string
@@ -34,14 +58,17 @@ function msgpack.encode(value, budget)
     if kind == "integer" then
       put(item >= 0 and item < 128 and char(item) or pack(">Bi8", 0xD3, item))
     elseif kind == "string" then
-      put(pack(">BI4", marks.is_binary(item) and 0xC6 or 0xDB, #item))
+      put(pack(">BI4", is_binary(item) and 0xC6 or 0xDB, #item))
       put(item)
     elseif kind == "float" then
       put(pack(">Bd", 0xCB, item))
     elseif kind == "boolean" or kind == "nil" then
       put(item == nil and "\xC0" or item and "\xC3" or "\xC2")
-    elseif kind ~= "table" or marks.opaque[item] then
-      put_name(marks.name_of(item))
+    elseif kind ~= "table" or opaque[item] then
+      put_name(describer.name_of(item))
+    elseif rawequal(getmetatable(item), Bytes) then
+      put(pack(">BI4", 0xC6, #item[1]))
+      put(item[1])
     elseif open[item] then
       put_name("<cycle>")
     elseif depth > limits.nesting then
@@ -59,7 +86,7 @@ function msgpack.encode(value, budget)
       else
         put(pack(">BI4", 0xDF, size))
         for key, field in next, item do
-          if type(key) == "table" then put_name(marks.name_of(key)) else put_value(key, depth) end
+          if type(key) == "table" then put_name(describer.name_of(key)) else put_value(key, depth) end
           put_value(field, depth + 1)
         end
       end
@@ -67,21 +94,24 @@ function msgpack.encode(value, budget)
     end
   end
 
-  put_value(value, 1)
+  for index = 1, values.n do put_value(values[index], 1) end
   return table.concat(parts)
 end
 
----A list that may hold nils, as `table.pack` gives it.
----@param values table
----@param budget number
+---@param value any
 ---@return string
-function msgpack.encode_packed(values, budget)
-  local parts = { pack(">BI4", 0xDD, values.n) }
-  for index = 1, values.n do
-    parts[index + 1] = msgpack.encode(values[index], budget)
-    budget = budget - #parts[index + 1]
-  end
-  return table.concat(parts)
+function msgpack.encode(value)
+  return encode({ value, n = 1 }, "", PLAIN, math.huge)
+end
+
+---A snippet's values, as one list.
+---@param values table as `table.pack` gives them
+---@param describer Describer
+---@param budget number raise rather than give more bytes than this
+---@param take_break? function called now and then, and may raise
+---@return string
+function msgpack.encode_values(values, describer, budget, take_break)
+  return encode(values, pack(">BI4", 0xDD, values.n), describer, budget, take_break)
 end
 
 local SCALARS = {

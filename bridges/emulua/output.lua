@@ -2,12 +2,13 @@
 
 local import = ...
 local limits = import("limits")
+local msgpack = import("msgpack")
 local text = import("text")
 
 local output = {
   ---Lua errors since the bridge loaded.
   errors = 0,
-  ---@type string[]
+  ---@type table[] as `msgpack.bytes`
   pictures = {},
 }
 
@@ -89,7 +90,7 @@ end
 function output.picture(png, roomy)
   local most = lines and roomy and limits.roomy_pictures or limits.pictures
   if #output.pictures >= most then error(("a reply holds at most %d pictures"):format(most), 0) end
-  output.pictures[#output.pictures + 1] = png
+  output.pictures[#output.pictures + 1] = msgpack.bytes(png)
 end
 
 return output

@@ -19,7 +19,7 @@ local ATTENTIVE_SECONDS = 5
 
 local budget, ceiling, usual_fps, shortfall = FIRST_BUDGET, MOST_BUDGET, NORMAL_FPS, 0
 local second, frames, lingered, measurable = 0, 0, 0, false
-local last_call, served = 0, false
+local last_call, served = -math.huge, false
 ---@type number?
 local linger_began
 
@@ -43,7 +43,7 @@ local function review(now)
   second, frames, lingered, measurable = now, 0, 0, true
 end
 
----@param now integer `os.time()`
+---@param now integer `clock.seconds()`
 function pace.frame(now)
   if now ~= second then review(now) end
   frames, served, linger_began = frames + 1, false, nil
@@ -56,7 +56,7 @@ function pace.disturb()
 end
 
 function pace.note_call()
-  last_call, served, linger_began = os.time(), true, linger_began or clock.now()
+  last_call, served, linger_began = clock.seconds(), true, linger_began or clock.now()
 end
 
 ---@param can_sleep boolean listening costs no CPU

@@ -2,6 +2,7 @@
 -- docs/architecture.md lists the files.
 
 local import = ...
+local clock = import("clock")
 local files = import("files")
 local home = import("home")
 local host = import("host")
@@ -156,9 +157,8 @@ function presence.client_state(client)
     return "left"
   end
   if not lease then return "dead" end
-  -- Only seconds that the bridge has seen count, so that a sleeping laptop or a changed clock ends nothing.
   if beat ~= lease.beat and lease.silent < math.huge then lease.beat, lease.silent = beat, 0 end
-  if os.time() ~= lease.second then lease.second, lease.silent = os.time(), lease.silent + 1 end
+  if clock.seconds() ~= lease.second then lease.second, lease.silent = clock.seconds(), lease.silent + 1 end
   return lease.silent > limits.lease_seconds and "dead" or "alive"
 end
 

@@ -3,7 +3,10 @@
 local import = ...
 local limits = import("limits")
 local marks = import("marks")
+local tasks = import("tasks")
 local text = import("text")
+
+tasks.allow_interrupts()
 
 local render = {}
 

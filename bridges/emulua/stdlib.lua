@@ -9,6 +9,8 @@ local limits = import("limits")
 local sandbox = import("sandbox")
 local tasks = import("tasks")
 
+tasks.allow_interrupts()
+
 local stdlib = {}
 
 ---@param library table

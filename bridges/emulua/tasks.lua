@@ -3,7 +3,8 @@
 -- Invariants:
 -- * Users' code runs only inside `tasks.resume`, on a thread that has the count hook.
 -- * Once `task.stop` is set, the hook raises at every instruction of users' code, so `pcall`
---   gains nothing. It never raises inside the bridge's own bookkeeping.
+--   gains nothing. In the bridge's own code it raises only where `tasks.allow_interrupts` lets it, and
+--   nowhere during `tasks.atomic`.
 -- * A task's cleanups run exactly once, however it ends.
 
 local import = ...
@@ -34,6 +35,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field done? boolean
 ---@field results? table what it returned, packed
 ---@field failure? Failure
+---@field atomic? boolean it must not be interrupted just now
 ---@field cleanups? table[]
 ---@field started? number
 ---@field checked? number
@@ -83,15 +85,21 @@ local function overrun(task)
   end
 end
 
--- Besides users' code: the parts of the bridge that loop over users' data, and leave nothing half-changed.
-local INTERRUPTIBLE = { lib = true, analysis = true, formats = true, render = true, msgpack = true, stdlib = true }
+---What the bridge's chunks have said of themselves, by name. Its modules may not be interrupted unless they do.
+---@type table<string, boolean>
+local interruptible = {}
+
+---Let a limit stop the calling module at any instruction. It is for code that loops over users' data, and
+---makes each lasting change through `tasks.atomic` or another module.
+function tasks.allow_interrupts()
+  interruptible[getinfo(2, "S").source] = true
+end
 
 ---@param source string
 ---@return boolean
 local function may_interrupt(source)
-  local part = source:match("^=emulua/(%w+)")
-  if part then return INTERRUPTIBLE[part] == true end
-  return source ~= tasks.adapter_source
+  if interruptible[source] == nil then return string.sub(source, 1, 8) ~= "=emulua/" end
+  return interruptible[source]
 end
 
 local function hook()
@@ -99,7 +107,14 @@ local function hook()
   if not task then return end
   task.stop = task.stop or overrun(task)
   sethook(hook, "", task.stop and 1 or HOOK_EVERY)
-  if task.stop and may_interrupt(getinfo(2, "S").source) then error(task.stop, 0) end
+  if task.stop and not task.atomic and may_interrupt(getinfo(2, "S").source) then error(task.stop, 0) end
+end
+
+---Look at the limits now, from work that runs without the hook.
+function tasks.check_now()
+  local task = tasks.current
+  task.stop = task.stop or overrun(task)
+  if task.stop then error(task.stop, 0) end
 end
 
 ---Have the hook look at the limits at the next instruction.
@@ -118,7 +133,7 @@ end
 ---@param adapter_source string the adapter's chunk name
 ---@param owner {running: boolean}
 function tasks.start(adapter_source, owner)
-  tasks.adapter_source = adapter_source
+  interruptible[adapter_source] = false
   setmetatable({ owner = owner }, Sentinel)
 end
 
@@ -154,6 +169,23 @@ function tasks.unhooked(fn, ...)
   if debug.gethook() ~= hook then return fn(...) end
   sethook()
   return rehook(pcall(fn, ...))
+end
+
+---@param task Task
+---@return any ...
+local function end_atomic(task, ...)
+  task.atomic = nil
+  return unwrap(...)
+end
+
+---Run `fn`, which must not wait, to its end: no limit or cancel can fall between its parts.
+---@param fn function
+---@return any ...
+function tasks.atomic(fn, ...)
+  local task = tasks.current
+  if not task or task.atomic then return fn(...) end
+  task.atomic = true
+  return end_atomic(task, pcall(tasks.unhooked, fn, ...))
 end
 
 ---@param thread thread

@@ -52,6 +52,23 @@ function text.line(s, size)
   return #first > size and text.head(first, size - 3) .. "..." or first
 end
 
+---Sixteen hex digits that tell one content from another. It is no defence against a forger.
+---@param s string
+---@return string
+function text.digest(s)
+  local hash, unpack = #s, string.unpack
+  s = s .. ("\0"):rep(-#s % 32)
+  for at = 1, #s, 32 do
+    local a, b, c, d = unpack("<i8i8i8i8", s, at)
+    hash = (hash ~ a) * 0x9E3779B97F4A7C15
+    hash = (hash ~ hash >> 29 ~ b) * 0xBF58476D1CE4E5B9
+    hash = (hash ~ hash >> 31 ~ c) * 0x94D049BB133111EB
+    hash = (hash ~ hash >> 30 ~ d) * 0x9E3779B97F4A7C15
+    hash = hash ~ hash >> 32
+  end
+  return ("%016x"):format(hash)
+end
+
 ---@param set table<string, any>
 ---@return string[]
 function text.sorted_keys(set)

@@ -3,7 +3,7 @@
 local import = ...
 local msgpack = import("msgpack")
 
-local wire = { PROTOCOL = 1 }
+local wire = { PROTOCOL = 2 }
 
 local MAGIC, HEADER, HEADER_SIZE = "EMLU", ">c4BI4", 9
 

@@ -40,6 +40,10 @@ def test_values_render_truthfully(lua):
     )
 
 
+def test_what_a_snippet_reads_cannot_reach_the_protocol(lua):
+    assert lua.ok('mcp.save("s", "ok") return #mcp.load("s")') == "2"
+
+
 def test_globals_last_and_cannot_hurt_the_bridge(lua):
     lua.ok("kept = 5; state, input, game, print, error, pcall, tostring = 1, 2, 3, 4, 5, 6, 7; string, table = 0, 0")
     assert lua.ok("{kept, print}") == "{5, 4}"

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.hosts import wait_for
-from tests.session import Session, cli
+from tests.session import IMPORT, Session, cli
 
 everywhere = pytest.mark.systems("gb", "gba", "nes", "sfc")
 
@@ -216,13 +216,25 @@ def test_a_hold_ends_when_its_client_dies(lua, host):
 
 
 def test_an_idle_hold_ends_only_in_a_window(lua, host):
-    warp = "local os = package.loaded.os or debug.getregistry()._LOADED.os; real = real or os.time; "
     with Session(lua.home, "--unsafe") as unsafe:
-        unsafe.ok(warp + "local at = real() + 2 os.time = function() return real() + (real() >= at and 121 or 0) end")
+        unsafe.ok(IMPORT + "import('limits').idle_hold_seconds = 2")
         time.sleep(2.5)
-        answer = unsafe.call(warp + "os.time = real")
+        answer = unsafe.call(IMPORT + "import('limits').idle_hold_seconds = 120")
     assert answer.held == host.windowless
     assert ("no call came for two minutes" in answer.text) != host.windowless
+
+
+@pytest.mark.parametrize("jump", [3600, -3600])
+def test_a_jump_of_the_clock_ends_neither_a_call_nor_a_hold(lua, jump):
+    warp = "local os = package.loaded.os or debug.getregistry()._LOADED.os; real = real or os.time; "
+    with Session(lua.home, "--unsafe") as unsafe:
+        try:
+            unsafe.ok(warp + f"mcp.wait(1) os.time = function() return real() + {jump} end mcp.wait(20)")
+            unsafe.ok(warp + f"n = 0 os.time = function() n = n + 1 return real() + {jump} * (n > 9 and 2 or 1) end")
+            time.sleep(0.3)
+        finally:
+            answer = unsafe.call(warp + "os.time = real")
+    assert (answer.text, answer.held) == ("ok", True)
 
 
 @pytest.mark.only("mgba")

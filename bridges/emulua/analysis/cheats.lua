@@ -10,8 +10,11 @@ local host = import("host")
 local ips = import("formats.ips")
 local marks = import("marks")
 local memory = import("lib.memory")
+local tasks = import("tasks")
 local types = import("lib.types")
 local work = import("lib.work")
+
+tasks.allow_interrupts()
 
 local cheats = {}
 

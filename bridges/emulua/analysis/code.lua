@@ -3,8 +3,10 @@
 local import = ...
 local address = import("lib.address")
 local host = import("host")
-local marks = import("marks")
+local msgpack = import("msgpack")
 local tasks = import("tasks")
+
+tasks.allow_interrupts()
 
 local code = { LONGEST = 4 }
 
@@ -91,7 +93,7 @@ function code.listing(pc, bytes, registers)
   local cpu, flags = address.system().cpu, registers.p or 0xFF
   local native = cpu == "65816" and registers.e ~= 1
   return { cpu = cpu == "arm" and (registers.cpsr or 0) & 0x20 ~= 0 and "thumb" or cpu, address = pc, count = 1,
-    code = marks.as_binary(bytes), wide_a = native and flags & 0x20 == 0, wide_index = native and flags & 0x10 == 0 }
+    code = msgpack.bytes(bytes), wide_a = native and flags & 0x20 == 0, wide_index = native and flags & 0x10 == 0 }
 end
 
 ---The client disassembles, so this works in a call, and not in a callback or spawned work.

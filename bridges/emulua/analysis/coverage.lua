@@ -7,6 +7,8 @@ local host = import("host")
 local marks = import("marks")
 local tasks = import("tasks")
 
+tasks.allow_interrupts()
+
 local coverage = {}
 
 local PIECE, MOST_RANGES = 4096, 2000

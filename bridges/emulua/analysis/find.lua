@@ -4,9 +4,12 @@ local import = ...
 local address = import("lib.address")
 local check = import("lib.check")
 local marks = import("marks")
+local tasks = import("tasks")
 local tbl = import("formats.tbl")
 local types = import("lib.types")
 local work = import("lib.work")
+
+tasks.allow_interrupts()
 
 local find = {}
 

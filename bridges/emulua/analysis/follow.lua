@@ -9,7 +9,10 @@ local host = import("host")
 local machine = import("lib.machine")
 local marks = import("marks")
 local memory = import("lib.memory")
+local tasks = import("tasks")
 local text = import("text")
+
+tasks.allow_interrupts()
 
 local follow = {}
 

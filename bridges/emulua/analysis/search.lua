@@ -13,6 +13,8 @@ local tasks = import("tasks")
 local text = import("text")
 local types = import("lib.types")
 
+tasks.allow_interrupts()
+
 ---@class Block
 ---@field region Region
 ---@field start integer

@@ -9,6 +9,8 @@ local tasks = import("tasks")
 local text = import("text")
 local work = import("lib.work")
 
+tasks.allow_interrupts()
+
 local symbols = {}
 
 -- Finding a ROM offset's address takes reads, so it waits until the symbol is used.

@@ -6,7 +6,10 @@ local check = import("lib.check")
 local code = import("analysis.code")
 local control = import("control")
 local host = import("host")
+local tasks = import("tasks")
 local types = import("lib.types")
+
+tasks.allow_interrupts()
 
 local who = {}
 

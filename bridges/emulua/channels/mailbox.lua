@@ -48,7 +48,7 @@ return function(deliver)
     while unsent[1] do
       local reply = unsent[1]
       local sent = files.write(staging, reply.frame) and os.rename(staging, home.replies .. reply.name)
-      if not sent and os.time() - reply.born < GIVE_UP_SECONDS then return end
+      if not sent and clock.seconds() - reply.born < GIVE_UP_SECONDS then return end
       table.remove(unsent, 1)
     end
   end
@@ -56,7 +56,7 @@ return function(deliver)
   ---@param message table
   local function respond(message)
     local name = ("%s.%s.%d"):format(presence.boot, message.tag, message.turn)
-    table.insert(unsent, { name = name, frame = wire.encode(message), born = os.time() })
+    table.insert(unsent, { name = name, frame = wire.encode(message), born = clock.seconds() })
     flush()
   end
 

@@ -120,7 +120,7 @@ return function(sockets, deliver)
         admit(peer, message)
       end
     end
-    if not peer.client and os.time() - peer.born > HELLO_SECONDS then drop(peer) end
+    if not peer.client and clock.seconds() - peer.born > HELLO_SECONDS then drop(peer) end
     flush(peer)
     return active or peer.outbox[1] ~= nil
   end
@@ -131,7 +131,7 @@ return function(sockets, deliver)
     local connection = sockets.accept(listener)
     if connection then
       peers[#peers + 1] = { connection = connection, parser = wire.parser(HELLO_BYTES), outbox = {}, sent = 0,
-        born = os.time() }
+        born = clock.seconds() }
       if #peers > limits.peers then drop(peers[#peers]) end
     end
     local active = connection ~= nil

@@ -1,5 +1,10 @@
 -- Writes changed bytes as an IPS patch.
 
+local import = ...
+local tasks = import("tasks")
+
+tasks.allow_interrupts()
+
 local ips = {}
 
 local LAST_OFFSET = 0xFFFFFF -- offsets have three bytes

@@ -3,6 +3,11 @@
 -- Its users keep to linear time by anchoring their patterns, and by never putting two repeats that match
 -- the same character side by side. They spell out [ \t], because %s depends on the host's locale.
 
+local import = ...
+local tasks = import("tasks")
+
+tasks.allow_interrupts()
+
 local lines = {}
 
 local BOM = "\xEF\xBB\xBF"

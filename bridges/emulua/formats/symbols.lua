@@ -2,6 +2,9 @@
 
 local import = ...
 local lines = import("formats.lines")
+local tasks = import("tasks")
+
+tasks.allow_interrupts()
 
 local symbols = {}
 

@@ -8,6 +8,8 @@ local limits = import("limits")
 local systems = import("systems")
 local tasks = import("tasks")
 
+tasks.allow_interrupts()
+
 ---@class Place
 ---@field address? integer on the bus
 ---@field region? string where it truly lies, whichever bank is mapped

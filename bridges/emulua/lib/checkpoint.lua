@@ -6,6 +6,7 @@ local control = import("control")
 local environment = import("environment")
 local host = import("host")
 local machine = import("lib.machine")
+local msgpack = import("msgpack")
 local tasks = import("tasks")
 
 local checkpoint = {}
@@ -42,7 +43,7 @@ function checkpoint.take()
   if not task.ask or request.pristine or request.start_frame ~= control.frame() or not host.loaded then return end
   local ok, state = pcall(checkpoint.snapshot)
   if not ok then return end
-  request.checkpoint = { state = state, globals = environment.own_names(), callbacks = callbacks.count }
+  request.checkpoint = { state = msgpack.bytes(state), globals = environment.own_names(), callbacks = callbacks.count }
   request.stretch, control.stretch = request.seq, request.seq
 end
 

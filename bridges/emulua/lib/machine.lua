@@ -108,7 +108,10 @@ end
 ---@param state table
 ---@return string
 function machine.encode(state)
-  return MAGIC .. msgpack.encode(state)
+  local stored = {}
+  for key, value in pairs(state) do stored[key] = value end
+  stored.data, stored.picture = msgpack.bytes(state.data), msgpack.bytes(state.picture)
+  return MAGIC .. msgpack.encode(stored)
 end
 
 ---@param data string

@@ -9,6 +9,8 @@ local tasks = import("tasks")
 local text = import("text")
 local types = import("lib.types")
 
+tasks.allow_interrupts()
+
 local memory = {}
 
 local HEXDUMP_BYTES = 1024 * 1024

@@ -2,6 +2,9 @@
 
 local import = ...
 local check = import("lib.check")
+local tasks = import("tasks")
+
+tasks.allow_interrupts()
 
 ---@class NumberType
 ---@field size integer
