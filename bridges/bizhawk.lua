@@ -8,6 +8,7 @@ local import = boot("")
 local bridge = import("bridge")
 local control = import("control")
 local environment = import("environment")
+local guards = import("bizhawk.guards")
 local presence = import("presence")
 local sandbox = import("sandbox")
 local systems = import("systems")
@@ -99,7 +100,8 @@ local DOMAINS = {
   GBA = { ewram = "EWRAM", iwram = "IWRAM", sram = "SRAM", rom = "ROM", vram = "VRAM", oam = "OAM",
     palette = "PALRAM" },
 }
-local BATTERY = { sram = true, saveram = true, batteryram = true, flashram = true, bram = true }
+-- Patterns for the domains that cores write to a save file, in lower case and without spaces or underscores.
+local BATTERY = "^sram saveram battery flash bram$ backup cartram eeprom memcard memorycard mempak ^gbasram"
 local BETTER_CORES = { NES = "NesHawk", SNES = "BSNES", GB = "Gambatte", GBA = "mGBA" }
 local BUS, NO_HOOK = "System Bus", "00000000-0000-0000-0000-000000000000"
 
@@ -136,14 +138,21 @@ function adapter.game()
   system = SYSTEMS[emu.getsystemid()] or emu.getsystemid()
   local domains, regions, facts = {}, {}, ask_window()
   for _, name in pairs(memory.getmemorydomainlist()) do
-    local lower = name:lower():gsub(" ", "")
-    domains[name] = { handle = name, size = memory.getmemorydomainsize(name), is_rom = name:find("ROM$") ~= nil,
-      battery = BATTERY[lower] or lower:find("^cartram") or lower:find("eeprom") }
+    local lower, battery = name:lower():gsub("[ _]", ""), false
+    for pattern in BATTERY:gmatch("%S+") do battery = battery or lower:find(pattern) ~= nil end
+    domains[name] = { handle = name, size = memory.getmemorydomainsize(name), battery = battery,
+      is_rom = name:find("ROM$") ~= nil and not battery or name == "MD CART" }
   end
   for name, candidates in pairs(DOMAINS[system] or {}) do
     for domain in candidates:gmatch("[^|]+") do regions[name] = regions[name] or domains[domain] end
   end
-  for name, domain in pairs(DOMAINS[system] and {} or domains) do regions[name] = name ~= BUS and domain or nil end
+  local unlisted, listed = {}, { [domains[BUS] or BUS] = true }
+  for _, region in pairs(regions) do listed[region] = true end
+  for name, domain in pairs(domains) do
+    (DOMAINS[system] and unlisted or regions)[name] = not listed[domain] and domain or nil
+  end
+  -- A write to ROM through the bus becomes a cheat on NesHawk, and on mGBA goes to a copy that no domain shows.
+  if domains[BUS] then domains[BUS].hides_patches = system == "GBA" or facts.core == "NES" end
   local scopes = {}
   for _, scope in pairs(event.availableScopes()) do scopes[scope] = true end
   local has_hooks = next(scopes) ~= nil
@@ -152,7 +161,7 @@ function adapter.game()
   if system == "NES" and not has_hooks and regions.sram then regions.sram.battery = facts.battery ~= false end
   local no_hooks = not has_hooks and core_cannot("memory callbacks") or nil
   return { system = system, rom = gameinfo.getromname(), rom_hash = gameinfo.getromhash(), rom_path = facts.path,
-    core = facts.core, bus = domains[BUS], regions = regions,
+    core = facts.core, bus = domains[BUS], regions = regions, unlisted = unlisted,
     lacks = {
       registers = not next(emu.getregisters()) and core_cannot("registers for scripts") or nil,
       watch = no_hooks,
@@ -223,19 +232,14 @@ function adapter.screenshot()
   return presence.through_file(client.screenshot)
 end
 
--- TAStudio takes saves and loads for its own branches, whatever the path.
-local function refuse_in_tastudio()
-  if tastudio.engaged() then error("TAStudio manages this game's states; use its branches", 0) end
-end
-
 function adapter.save_state()
-  refuse_in_tastudio()
+  if tastudio.engaged() then guards.before_load() end
   return presence.through_file(function(path) savestate.save(path, true) end)
 end
 
 function adapter.load_state(data)
-  refuse_in_tastudio()
-  return presence.through_file(function(path) return savestate.load(path, true) end, data)
+  guards.before_load()
+  return presence.through_file(function(path) return guards.load(tasks.on_host, savestate.load, path, true) end, data)
 end
 
 -- Memory hooks ----------------------------------------------------------------------------------------
@@ -270,6 +274,7 @@ local function rebooting(change, ...)
 end
 
 function adapter.reset()
+  guards.before_reboot()
   rebooting(client.reboot_core)
 end
 
@@ -319,14 +324,11 @@ end
 
 -- The API as snippets see it --------------------------------------------------------------------------
 
--- What reaches outside the work folder, or hands out .NET objects, through which everything is reachable.
-local GUARDED = [[comm SQL client.exit client.exitCode client.openrom client.closerom client.getconfig client.gettool
-  client.createinstance client.screenshottoclipboard client.saveram savestate.saveslot gui.createcanvas
-  forms.openfile forms.setproperty forms.getproperty movie.save movie.play_from_start]]
 ---Which argument is a path.
 local PATHS = { ["client.screenshot"] = 1, ["savestate.save"] = 1, ["savestate.load"] = 1, ["gui.drawImage"] = 1,
   ["gui.drawImageRegion"] = 1, ["gui.drawIcon"] = 1, ["forms.drawImage"] = 2, ["forms.drawImageRegion"] = 2,
   ["forms.drawIcon"] = 2 }
+local WRITES = { ["client.screenshot"] = true, ["savestate.save"] = true }
 local LIBRARIES = [[bit bizstring client comm console emu event forms gameinfo genesis gui input joypad mainmemory
   memory memorysavestate movie nds nes savestate snes SQL tastudio userdata]]
 
@@ -348,7 +350,7 @@ local function wrap(name, fn)
     for at = 1, math.max(arguments.n, path_at or 0) do
       local argument = arguments[at]
       if at == path_at then
-        arguments[at] = sandbox.path(argument, true)
+        arguments[at] = sandbox.path(argument, WRITES[name] and "write" or "read", true)
       elseif type(argument) == "function" then
         local callback = tracked.add(name, argument)
         arguments[at] = function(...) return tracked.fire(callback, ...) end
@@ -364,7 +366,7 @@ end
 ---@param callback Callback
 ---@return string
 local function guid_of(callback)
-  return ("%s-0000-4000-8000-%012d"):format(presence.boot, callback.id)
+  return ("00000000-0000-4000-8000-%012d"):format(callback.id)
 end
 
 ---@type table<string, string>
@@ -398,15 +400,13 @@ local function track_events(api)
       local address, label, scope = ...
       if name == "on_bus_exec_any" then address, label, scope = nil, ... end
       if type(address) == "string" then address, label, scope = nil, address, label end
-      local callback = tracked.add(name, fn, label)
-      local function fire(...) return tracked.fire(callback, ...) end
-      local ok, undo = pcall(tasks.on_host, install, function()
-        if name == "on_bus_exec_any" then return event[name](fire, "emulua", scope) end
-        return event[name](fire, address, "emulua", scope)
-      end)
-      callback.detach = ok and undo or nil
-      if not ok then tracked.remove(callback.id) end
-      return ok and guid_of(callback) or error(undo, 0)
+      return guid_of(tracked.add(name, fn, label, { attach = function(callback)
+        local function fire(...) return tracked.fire(callback, ...) end
+        return tasks.on_host(install, function()
+          if name == "on_bus_exec_any" then return event[name](fire, "emulua", scope) end
+          return event[name](fire, address, "emulua", scope)
+        end)
+      end }))
     end
     api[alias] = api[name]
   end
@@ -429,11 +429,7 @@ function adapter.expose(globals)
   for _, name in ipairs({ "reboot_core", "openrom", "closerom" }) do
     globals.client[name] = function(...) return tasks.on_host(rebooting, client[name], ...) end
   end
-  for library, name in GUARDED:gmatch("(%w+)%.?(%S*)") do
-    for key, fn in pairs(globals[library] or {}) do
-      if key == name or name == "" then globals[library][key] = sandbox.guard(library .. "." .. key, fn) end
-    end
-  end
+  guards.install(globals)
   globals.luanet = sandbox.guard_library("luanet", luanet)
   track_events(globals.event)
   -- The real ones would suspend the bridge instead of the snippet, and on Mono lead to crashes.
@@ -455,8 +451,12 @@ end
 
 local PATIENCE = 0.04
 
-bridge.start(adapter)
+if not bridge.start(adapter) then return end
 listen("onframeend", bridge.frame)
+listen("onloadstate", function(...)
+  if not tasks.current then bridge.touched() end
+  tracked.dispatch("onloadstate", ...)
+end)
 for _, name in ipairs({ "onexit", "onconsoleclose" }) do
   listen(name, function()
     tracked.dispatch(name)

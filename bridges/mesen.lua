@@ -17,12 +17,18 @@ for _, folder in ipairs({ (package.path:match("([^;]*)%?%.lua$") or ".") .. "/",
 end
 if not import then return emu.log("emulua: open the mesen.lua that `emulua setup` names") end
 
+local breath = import("mesen.breath")
 local bridge = import("bridge")
 local environment = import("environment")
+local host = import("host")
 local sandbox = import("sandbox")
+local systems = import("systems")
 local tasks = import("tasks")
 local text = import("text")
 local tracked = import("callbacks")
+local transport = import("transport")
+local whole_machine = import("lib.machine")
+local writes = import("lib.writes")
 
 local memType, eventType, callbackType = emu.memType, emu.eventType, emu.callbackType
 local NO_SIDE_EFFECTS = 0x100
@@ -92,24 +98,40 @@ function adapter.game_id()
   return true
 end
 
+-- The Super FX games whose header says that a battery keeps the chip's RAM.
+local SNES_TYPE, SUPER_FX_BATTERY = 0xFFD6, { [0x15] = true, [0x1A] = true }
+
+---@param type_name string
+---@return boolean
+local function is_battery(type_name)
+  if type_name == "gsuWorkRam" then return SUPER_FX_BATTERY[emu.read(SNES_TYPE, memType.snesDebug)] == true end
+  -- A Super Game Boy's cartridge is the Game Boy's.
+  if type_name == "gbCartRam" then
+    return systems.GB.has_battery(function(at) return emu.read(at, memType.gbPrgRom) end)
+  end
+  return (type_name:find("SaveRam$") or type_name:find("CartRam$") or type_name:find("Eeprom$")
+    or type_name == "bsxMemoryPack") and true
+end
+
 function adapter.game()
-  local regions, info = {}, emu.getRomInfo()
+  local regions, unlisted, info = {}, {}, emu.getRomInfo()
   ---@param type_name string
   ---@return Region?
   local function region(type_name)
     return sizes[type_name] and { handle = memType[type_name:gsub("Memory$", "Debug")], size = sizes[type_name],
-      is_rom = type_name:find("Rom$") ~= nil,
-      battery = type_name:find("SaveRam$") or type_name:find("Cart[RE]") or type_name:find("Eeprom$") }
+      is_rom = type_name:find("Rom$") ~= nil, battery = is_battery(type_name) }
   end
   for name, candidates in pairs(machine.regions or {}) do
     for type_name in candidates:gmatch("%S+") do regions[name] = regions[name] or region(type_name) end
   end
-  for type_name in pairs(machine.regions and {} or sizes) do
-    if not type_name:find("Debug$") then regions[type_name] = region(type_name) end
+  for type_name in pairs(sizes) do
+    (machine.regions and unlisted or regions)[type_name] = not type_name:find("Debug$") and region(type_name) or nil
   end
   regions.rom = regions.rom or region(type_names[ROM])
-  return { system = machine.system or console_type, rom = info.name, rom_hash = info.fileSha1Hash,
-    rom_path = info.path, bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE }, regions = regions,
+  -- The launcher marks its copy of the ROM, so that Mesen does not take the person's save file for it.
+  return { system = machine.system or console_type, rom = info.name:gsub(" %[emulua %w+%]", ""),
+    rom_hash = info.fileSha1Hash, rom_path = info.path, bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE },
+    regions = regions, unlisted = unlisted,
     lacks = {
       reset = console_type ~= "Nes" and console_type ~= "Snes" and "on this system Mesen resets by power cycle,"
         .. " which ends every script: make emu.reset() a snippet's last line (globals are lost), or use mGBA"
@@ -239,8 +261,14 @@ local function if_allowed(fn)
   end
 end
 
-adapter.save_state, adapter.load_state = if_allowed(emu.createSavestate), if_allowed(emu.loadSavestate)
+adapter.save_state = if_allowed(emu.createSavestate)
+adapter.load_state = if_allowed(function(data) return emu.loadSavestate(data) end)
 adapter.reset = emu.reset
+
+-- This writes the battery files, and leaves the window for the launcher to end.
+function adapter.quit()
+  if not import("home").throwaway then emu.stop(0) end
+end
 
 -- Memory hooks ----------------------------------------------------------------------------------------
 -- Mesen's list of hooks must not change while it is being walked, so a change to the kind that is
@@ -304,9 +332,28 @@ local exec_watchers = {}
 ---@type function?, integer
 local remove_catch_all, idle_frames = nil, 0
 
+local BREATH_SECONDS = 0.25
+
+---Serve until the game should run on, or Mesen's window needs a breath.
+---@param bridge_serve fun(patience: number): string
+local function serve(bridge_serve)
+  while bridge_serve(BREATH_SECONDS) == "hold" do
+    if transport.others_were_busy() then
+      whole_machine.keep_picture()
+      adapter.watch("exec", nil, nil, print)() -- For the hook on every instruction, which outlasts its watchers.
+      if not breath.begin(adapter.save_state, adapter.load_state, not at_frame_end) then return end
+    end
+  end
+end
+
+local function breathe_on()
+  if breath.on_instruction() then serve(bridge.halt) end
+end
+
 ---@param address integer
 ---@param value integer
 local function on_instruction(address, value)
+  if breath.under_way() then return aside(breathe_on) end
   for index = 1, #pending do
     local hook = pending[index]
     if hook and hook.fn and hook.kind == callbackType.exec and hook.cpu == CPU then
@@ -321,7 +368,7 @@ local function on_instruction(address, value)
     local watcher = list[index]
     if (watcher.address or address) == address and watcher.fn and watcher.fn(address) then halt = true end
   end
-  if halt then aside(bridge.halt) end
+  if halt then aside(serve, bridge.halt) end
 end
 
 function adapter.watch(kind, address, length, fn)
@@ -363,23 +410,26 @@ local listening = {}
 local function listen(event, handler)
   if listening[event] then return end
   listening[event] = true
+  local own = handler ~= nil
   handler = handler or function(cpu) tracked.dispatch(event, cpu) end
   emu.addEventCallback(function(cpu)
-    if bridge.running then aside(handler, cpu) end
+    if bridge.running and (own or not breath.under_way()) then aside(handler, cpu) end
   end, eventType[event])
 end
 
 listen("endFrame", function(cpu)
+  local breathing = breath.under_way()
+  if breathing and not breath.on_frame() then return end
   at_frame_end = true
   tidy_hooks()
-  bridge.frame(cpu)
-  bridge.serve()
+  if not breathing then bridge.frame(cpu) end
+  serve(bridge.serve)
   at_frame_end = false
 end)
 
 listen("inputPolled", function(cpu)
   for port, down in pairs(pressed) do emu.setInput(down, 0, port - 1) end
-  tracked.dispatch("inputPolled", cpu)
+  if not breath.under_way() then tracked.dispatch("inputPolled", cpu) end
 end)
 
 listen("codeBreak", function(cpu)
@@ -442,15 +492,36 @@ local function add_memory_callback(fn, kind, first, ...)
   if not (first and last and first >= 0 and last >= first and last < 1 << 31) then
     error("emu.addMemoryCallback needs a start address, and an end address that is not below it", 0)
   end
-  local callback = tracked.add(name_in(callbackType, kind, "callbackType"), fn, label)
-  local function fire(address, value)
-    local results = table.pack(tracked.fire(callback, address, value))
-    if pending[1] then apply_pending() end
-    return results[results.n] -- Mesen looks at the last one.
+  local function attach(callback)
+    local function fire(address, value)
+      local results = table.pack(tracked.fire(callback, address, value))
+      if pending[1] then apply_pending() end
+      return results[results.n] -- Mesen looks at the last one.
+    end
+    return install({ kind = kind, first = first, last = last, cpu = cpu, memory = memory, fn = function(address, value)
+      if not breath.under_way() then return aside(fire, address, value) end
+    end })
   end
-  callback.detach = install({ kind = kind, first = first, last = last, cpu = cpu, memory = memory,
-    fn = function(address, value) return aside(fire, address, value) end })
-  return callback.id
+  return tracked.add(name_in(callbackType, kind, "callbackType"), fn, label, { attach = attach }).id
+end
+
+local WIDTHS = { write = 1, write32 = 4 }
+
+---@param name string
+---@return function
+local function native_write(name)
+  return function(address, value, memory)
+    local kind, at = check_memory_type(memory, "emu." .. name) & ~NO_SIDE_EFFECTS, math.tointeger(address) or 0
+    local function write() emu[name](address, value, memory) end
+    -- On a bus, each byte may lie in another memory.
+    local on_bus = type_names[kind]:find("Memory$") and at >= 0 and at + (WIDTHS[name] or 2) <= sizes[type_names[kind]]
+    for byte = at, on_bus and at + (WIDTHS[name] or 2) - 1 or at do
+      local inner, place = write, on_bus and emu.convertAddress(byte, kind) or { address = byte, memType = kind }
+      local region = host.game().by_handle[place.memType]
+      write = function() writes.around(region, place.address, on_bus and 1 or WIDTHS[name] or 2, inner) end
+    end
+    write()
+  end
 end
 
 function adapter.expose(globals)
@@ -464,7 +535,7 @@ function adapter.expose(globals)
     elseif name:find("^read") then
       api[name] = function(address, memory, ...) return value(address, check_memory_type(memory, called), ...) end
     elseif name:find("^write") then
-      api[name] = function(address, new, memory) return value(address, new, check_memory_type(memory, called)) end
+      api[name] = native_write(name)
     elseif name == "getMemorySize" or name == "getCdlData" or name == "getAccessCounters" then
       api[name] = function(memory, ...) return value(memory or check_memory_type(nil, called), ...) end
     end
@@ -477,6 +548,7 @@ function adapter.expose(globals)
   function api.removeEventCallback(id) tracked.remove(id) end
   api.addMemoryCallback, api.removeMemoryCallback = add_memory_callback, api.removeEventCallback
   api.log, api.getScriptDataFolder = environment.log, function() return sandbox.work_folder():sub(1, -2) end
+  function api.loadSavestate(...) return whole_machine.load_natively(emu.loadSavestate, ...) end
   api.stop = sandbox.guard("emu.stop", emu.stop)
   globals.emu = api
 end

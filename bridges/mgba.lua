@@ -9,18 +9,24 @@ for _, folder in ipairs({ debug.getinfo(1, "S").source:match("^@(.*[/\\])") or "
 end
 if not import then return console:error("emulua: load the mgba.lua that `emulua setup` names") end
 
+local battery = import("saves.battery")
 local bridge = import("bridge")
+local control = import("control")
 local environment = import("environment")
+local host = import("host")
 local limits = import("limits")
+local text = import("text")
+local whole_machine = import("lib.machine")
 local presence = import("presence")
 local proxy = import("proxy")
 local sandbox = import("sandbox")
+local states = import("mgba.states")
 local stepper = import("stepper")
 local tasks = import("tasks")
 local tracked = import("callbacks")
+local writes = import("lib.writes")
 
 local registry = debug.getregistry()
-local SAVEDATA = C.SAVESTATE.SAVEDATA
 
 ---@type Adapter
 local adapter = {
@@ -100,35 +106,13 @@ adapter.sockets = {
 local is_gba, is_color, game_version = false, false, 0
 local KEYS = { "A", "B", "Select", "Start", "Right", "Left", "Up", "Down", "R", "L" }
 
----The part of a state before its optional records.
----@return integer
-local function bare_state_size()
-  return #emu:saveStateBuffer(0)
-end
-
----Save memory, from a state: the game may have it switched off, and on the GBA a read from the bus
----would make mGBA guess its type.
----@return string
-local function save_memory()
-  local state, at = emu:saveStateBuffer(SAVEDATA), bare_state_size() + 1
-  if #state < at + 15 then return "" end
-  local size, offset = string.unpack("<xxxxI4I8", state, at)
-  return state:sub(offset + 1, offset + size)
-end
-
--- Lua runs inside mGBA's event loop, which goes on with a stale clock after the machine has moved
--- under it, and delays events by as much. Loading a state makes the loop start over.
-local function settle()
-  emu:loadStateBuffer(emu:saveStateBuffer(0), 0)
-end
-
 function adapter.game_id()
   return emu and game_version
 end
 
 function adapter.game()
   is_gba = emu:platform() == C.PLATFORM.GBA
-  local regions = { rom = { handle = "cart0", size = emu:romSize() } }
+  local regions = { rom = { handle = "cart0", size = emu:romSize(), is_rom = true } }
   for name, domain in pairs(is_gba and { ewram = "wram", iwram = "iwram", palette = "palette", vram = "vram",
     oam = "oam" } or { hram = "hram", oam = "oam" }) do
     regions[name] = { handle = domain, size = emu.memory[domain]:size() }
@@ -139,12 +123,13 @@ function adapter.game()
     regions.wram = { handle = "banks", size = is_color and 0x8000 or 0x2000 }
     regions.vram = { handle = "video", size = is_color and 0x4000 or 0x2000 }
   end
-  local save_size = #save_memory()
-  regions.sram = save_size > 0 and { handle = "save", size = save_size } or nil
+  local save_size = #states.save_memory()
+  regions.sram = save_size > 0 and { handle = "save", size = save_size, battery = true } or nil
   local title = emu:getGameTitle():match("^[ -~]*"):match("^(.-) *$")
   return { system = is_gba and "GBA" or "GB", rom = title ~= "" and title or "untitled",
     rom_hash = ("%08X"):format(string.unpack(">I4", emu:checksum())),
     rom_path = adapter.windowless and os.getenv("EMULUA_ROM") or nil,
+    firmware = is_gba and text.digest(emu.memory.bios:readRange(0, 0x4000)) or nil,
     bus = { handle = "bus", size = is_gba and 0x10000000 or 0x10000 }, regions = regions,
     lacks = { coverage = "mGBA keeps no code/data log; Mesen does" } }
 end
@@ -186,20 +171,13 @@ function adapter.read(handle, offset, length)
   elseif domain == "video" then
     return emu:saveStateBuffer(0):sub(GB_VRAM_IN_STATE + at + 1, GB_VRAM_IN_STATE + at + length)
   elseif domain == "save" then
-    local data = save_memory():sub(at + 1, at + length)
+    local data = states.save_memory():sub(at + 1, at + length)
     return data .. ("\xFF"):rep(length - #data)
   end
   return restore_context(registry.mCtx, (domain and emu.memory[domain] or emu):readRange(at, length))
 end
 
----@param offset integer
----@param data string
-local function write_save_memory(offset, data)
-  local state, at = emu:saveStateBuffer(SAVEDATA), bare_state_size() + 1
-  local size, start = string.unpack("<xxxxI4I8", state .. ("\0"):rep(16), at)
-  if offset + #data > size then error("the game has not used its save memory yet", 0) end
-  emu:loadStateBuffer(state:sub(1, start + offset) .. data .. state:sub(start + offset + #data + 1), SAVEDATA)
-end
+adapter.battery = { read = states.save_memory, write = function(data) states.write_save_memory(0, data, true) end }
 
 function adapter.write(handle, offset, data)
   local domain, at, most = route(handle, offset)
@@ -212,7 +190,7 @@ function adapter.write(handle, offset, data)
     adapter.write("bus", 0x8000 + at % 0x2000, data)
     return emu:write8(GB_VRAM_BANK, mapped)
   end
-  if domain == "save" then return write_save_memory(at, data) end
+  if domain == "save" then return states.write_save_memory(at, data) end
   if domain == "io" then domain, at = nil, offset end
   local target = domain and emu.memory[domain] or emu
   local write8 = target.write8
@@ -227,19 +205,26 @@ function adapter.write(handle, offset, data)
   end
 end
 
+-- On 0.10, each `readRegister` loses this much outside Lua's heap. The embedded host has one that does not.
+local LEAK_BYTES = (system or emulua_register) and 0 or 33
+
 ---@return Steppable
 local function steppable()
   local core, context = emu, registry.mCtx
   local read_register, read8, read16, read32, step = core.readRegister, core.read8, core.read16, core.read32, core.step
-  local machine = { system = is_gba and "GBA" or "GB" }
+  local own_reader = emulua_register
+  local machine = { system = is_gba and "GBA" or "GB", leaked = 0, wake = states.wake }
   -- The Game Boy core fills only the low bytes of a register's value.
   function machine.register(name)
-    return read_register(core, name) & (is_gba and 0xFFFFFFFF or #name == 1 and 0xFF or 0xFFFF)
+    machine.leaked = machine.leaked + LEAK_BYTES
+    local value = own_reader and own_reader(name) or read_register(core, name)
+    return value & (is_gba and 0xFFFFFFFF or #name == 1 and 0xFF or 0xFFFF)
   end
-  function machine.where()
-    if not is_gba then return read_register(core, "pc") & 0xFFFF end
-    local thumb = read_register(core, "cpsr") & 0x20 ~= 0
-    return read_register(core, "pc") - (thumb and 2 or 4) & 0xFFFFFFFF, thumb
+  function machine.where(last, thumb)
+    local pc = machine.register("pc")
+    if not is_gba then return pc end
+    if not last or pc ~= last + (thumb and 4 or 8) then thumb = machine.register("cpsr") & 0x20 ~= 0 end
+    return pc - (thumb and 2 or 4) & 0xFFFFFFFF, thumb
   end
   function machine.opcode(pc, thumb) return (not is_gba and read8 or thumb and read16 or read32)(core, pc) end
   function machine.peek(address) return restore_context(context, read8(core, address)) end
@@ -284,10 +269,10 @@ local function watch_natively(kind, address, length, fn)
   end
 end
 
-function adapter.watch(kind, address, length, fn)
+function adapter.watch(kind, address, length, fn, lapse)
   local undo = kind ~= "exec" and is_gba and emu.setRangeWatchpoint and watch_natively(kind, address, length, fn)
   if undo then return undo, true end
-  return stepper.watch(kind, address, length, fn)
+  return stepper.watch(kind, address, length, fn, lapse)
 end
 
 function adapter.buttons(port)
@@ -321,19 +306,18 @@ function adapter.screenshot()
 end
 
 function adapter.save_state()
-  return emu:saveStateBuffer(SAVEDATA)
+  return states.save(control.held)
 end
 
--- With the record of save memory cut off, loading leaves that memory and its file alone. The embedded
--- host has no such file.
-function adapter.load_state(data)
-  if adapter.windowless then return emu:loadStateBuffer(data, SAVEDATA) end
-  return emu:loadStateBuffer(data:sub(1, bare_state_size()), 0)
+function adapter.load_state(data, keep_battery)
+  return states.load(data, control.held, keep_battery)
 end
+
+adapter.stopped = states.free_clock
 
 function adapter.reset()
   restore_context(registry.mCtx, emu:reset())
-  settle()
+  states.settle()
 end
 
 -- Events ----------------------------------------------------------------------------------------------
@@ -356,10 +340,12 @@ end
 listen("frame", function()
   bridge.frame()
   bridge.serve()
+  if not control.held then states.free_clock() end
   stepper.resync()
   if stepper.wanted() then
+    states.settle()
     stepper.run(steppable())
-    settle()
+    states.settle()
   end
 end)
 
@@ -367,7 +353,9 @@ for _, event in ipairs({ "start", "reset", "savedataUpdated", "shutdown" }) do
   listen(event, function()
     game_version = game_version + 1
     tracked.dispatch(event)
-    if event == "shutdown" then bridge.doze("no game") end
+    if event ~= "shutdown" then return end
+    bridge.doze("no game")
+    states.free_clock()
   end)
 end
 
@@ -407,7 +395,9 @@ end
 
 for _, name in ipairs({ "screenshot", "saveStateFile", "save", "loadFont" }) do
   rules[name] = function(method)
-    return function(self, path, ...) return method(self, sandbox.path(path, true), ...) end
+    return function(self, path, ...)
+      return method(self, sandbox.path(path, name == "loadFont" and "read" or "write", true), ...)
+    end
   end
 end
 
@@ -417,19 +407,39 @@ function rules.screenshot(method)
 end
 
 function rules.load(load_image)
-  return function(path) return load_image(sandbox.path(path, true)) end
+  return function(path) return load_image(sandbox.path(path, "read", true)) end
 end
 
--- With the flag for save data, these write the user's battery file.
 for _, name in ipairs({ "loadStateSlot", "loadStateBuffer", "loadStateFile" }) do
   rules[name] = function(method)
     return function(self, source, flags)
-      if math.type(flags) and flags & SAVEDATA ~= 0 and not adapter.windowless then
-        sandbox.check("loading a state over the battery save")
-      end
-      if name == "loadStateFile" then source = sandbox.path(source, true) end
-      if flags == nil then return method(self, source) end
-      return method(self, source, flags)
+      if name == "loadStateFile" then source = sandbox.path(source, "read", true) end
+      return whole_machine.load_natively(method, self, source, table.unpack({ flags }))
+    end
+  end
+end
+
+---What each object that can be written to is, among the game's regions. The GBA has its ROM three times.
+local WRITTEN = { emu = "bus", cart0 = "cart0", cart1 = "cart0", cart2 = "cart0", sram = "save", flash = "save",
+  eeprom = "save" }
+
+for name, size in pairs({ write8 = 1, write16 = 2, write32 = 4 }) do
+  rules[name] = function(method, owner)
+    local handle = WRITTEN[owner:match("[^.]*$")]
+    return function(self, at, ...)
+      local arguments, start = table.pack(...), math.tointeger(at) or 0
+      -- The GBA aligns a wide write, and until it has used its save memory that is no region.
+      writes.around(host.game().by_handle[handle] or handle and { battery = true }, is_gba and start & -size or start,
+        size, function() method(self, at, table.unpack(arguments, 1, arguments.n)) end)
+    end
+  end
+end
+
+for _, name in ipairs({ "setKeys", "addKey", "addKeys" }) do
+  rules[name] = function(method)
+    return function(...)
+      battery.protect()
+      return method(...)
     end
   end
 end
@@ -443,7 +453,7 @@ function rules.readRange(method)
   end
 end
 
-function rules.runFrame() return function() import("control").wait(1) end end
+function rules.runFrame() return function() control.wait(1) end end
 function rules.step() return function() import("analysis.follow").step(1) end end
 function rules.reset() return function() tasks.on_host(adapter.reset) end end
 
@@ -452,20 +462,20 @@ for _, name in ipairs({ "setBreakpoint", "setWatchpoint", "setRangeWatchpoint" }
     return function(_, fn, ...)
       local arguments = table.pack(...)
       local label = type(arguments[arguments.n]) == "string" and table.remove(arguments) or nil
-      local callback = tracked.add(name:sub(4):lower(), fn, label)
-      local id = tasks.on_host(function()
-        return emu[name](emu, function(details)
-          local plain = {}
-          for key, value in pairs(details or {}) do plain[key] = value end
-          pcall(tracked.fire, callback, plain)
-        end, table.unpack(arguments))
-      end)
-      if id < 0 then
-        tracked.remove(callback.id)
-        error("this mGBA has no debugger attached; mcp.who_writes and mcp.run_until work without one", 0)
+      local function attach(callback)
+        local id = tasks.on_host(function()
+          return emu[name](emu, function(details)
+            local plain = {}
+            for key, value in pairs(details or {}) do plain[key] = value end
+            pcall(tracked.fire, callback, plain)
+          end, table.unpack(arguments))
+        end)
+        if id < 0 then
+          error("this mGBA has no debugger attached; mcp.who_writes and mcp.run_until work without one", 0)
+        end
+        return function() tasks.on_host(function() return emu and emu:clearBreakpoint(id) end) end
       end
-      function callback.detach() tasks.on_host(function() return emu and emu:clearBreakpoint(id) end) end
-      return callback.id
+      return tracked.add(name:sub(4):lower(), fn, label, { attach = attach }).id
     end
   end
 end
@@ -559,5 +569,4 @@ function adapter.names()
   return names
 end
 
-bridge.start(adapter)
-if not emu then bridge.doze("no game") end
+if bridge.start(adapter) and not emu then bridge.doze("no game") end

@@ -2,18 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from emulua.client import Client
 from emulua.errors import SnippetError
-from emulua.messages import Request
+from emulua.messages import MOST_VALUES_BYTES, Request
 from emulua.result import Result
+from emulua.source import lua_string
 from emulua.transport import Transport
 
 if TYPE_CHECKING:
     from emulua.launcher import Launched
-
-_VALUES_BYTES = 192 * 1024 * 1024
 
 
 class Emulator:
@@ -21,9 +20,10 @@ class Emulator:
 
     def __init__(self, client: Client, emulator: str | None, launched: "Launched | None" = None) -> None:
         self.client, self._launched = client, launched
+        card = client.choose(emulator)
+        client.stay_with(card)
         #: As `emulua list` shows it.
-        self.id = client.choose(emulator).id
-        self._wanted = self.id if launched else emulator
+        self.id = card.id
 
     def __enter__(self) -> Self:
         return self
@@ -33,12 +33,14 @@ class Emulator:
 
     def close(self) -> None:
         """Disconnect, and end the emulator if `launch` started it."""
-        self.client.close()
-        if self._launched:
-            self._launched.stop()
+        try:
+            self.client.close()
+        finally:
+            if self._launched:
+                self._launched.stop()
 
     def send(self, request: Request) -> Result:
-        return self.client.execute(request, self._wanted)
+        return self.client.execute(request)
 
     def execute(
         self, code: str, description: str = "Python API", *, timeout_ms: int = 10_000, roomy: bool = False
@@ -47,25 +49,27 @@ class Emulator:
 
         The values always come whole. `roomy` widens the caps on the result's text and number of pictures.
         """
-        return _checked(self.send(Request(code, description, timeout_ms, _VALUES_BYTES, roomy)))
+        return _checked(self.send(Request(code, description, timeout_ms, MOST_VALUES_BYTES, roomy)))
 
     def clear_callbacks(self, label: str | None = None) -> int:
         """Remove the callbacks with that label, or all, and say how many there were."""
-        return int(_checked(self.client.clear(label, self._wanted)).value)
+        return int(_checked(self.client.clear(label)).value)
 
     def service(self, code: str, data: bytes | None = None) -> Any:
         """For emulua's own commands: run code that is no user's call, and give its value."""
-        request = Request(code, "", values_bytes=_VALUES_BYTES, pristine=True, quiet=True, data=data)
+        request = Request(code, "", values_bytes=MOST_VALUES_BYTES, pristine=True, quiet=True, data=data)
         return _checked(self.send(request)).value
 
     def snapshot(self) -> bytes:
-        """The machine, the frame count and Lua's random seed, for `restore`."""
+        """The machine, the frame count and the state of `math.random`, for `restore`."""
         return bytes(self.service("service.snapshot()"))
 
-    def restore(self, checkpoint: bytes, *, hold: bool = True) -> None:
+    def restore(self, checkpoint: bytes, *, hold: bool = True, save: Literal["keep", "restore"] | None = None) -> None:
         """Go back to a checkpoint, even one made with another build of the ROM, and hold the game there.
-        With `hold=False`, the game is held only if it was then."""
-        self.service(f"service.restore(..., {'false' if hold else 'true'})", checkpoint)
+        With `hold=False`, the game is held only if it was then. `save` is as for `mcp.load_state`."""
+        self.service(
+            f"service.restore(..., {'false' if hold else 'true'}, {lua_string(save) if save else 'nil'})", checkpoint
+        )
 
 
 def _checked(result: Result) -> Result:

@@ -7,26 +7,17 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from emulua import wire
+from emulua import origin, scratch, wire
 from emulua.errors import EmuluaError, NoEmulatorError, ProtocolError
 from emulua.messages import Card, validate
 from emulua.paths import Home
+from emulua.processes import process_lives
 
 # A bridge rewrites its card in place, which takes microseconds.
 _READ_TRIES, _READ_PAUSE = 3, 0.005
 # Younger files may belong to a bridge whose card is not written yet.
 _ORPHAN_SECONDS = 10
-
-
-def process_lives(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-    except psutil.AccessDenied:
-        return True
+_UNKNOWN_PROCESS_SECONDS = 30 * 24 * 3600
 
 
 class Cards:
@@ -45,7 +36,7 @@ class Cards:
                     data = file.read()
                 known = self._parsed.get(emulator_id)
                 if not known or known[0] != data:
-                    known = self._parsed[emulator_id] = data, validate(Card, wire.decode(data))
+                    known = self._parsed[emulator_id] = data, origin.complete(validate(Card, wire.decode(data)))
                 return known[1]
             except FileNotFoundError:
                 self._parsed.pop(emulator_id, None)
@@ -112,33 +103,39 @@ class Cards:
     def public(self) -> list[Card]:
         return [card for card in self.all() if not card.private]
 
-    def choose(self, wanted: str | None, trusted: str | None = None) -> Card:
+    def choose(self, wanted: str | None) -> Card:
         """The one emulator that an id or a kind means, or the only one there is."""
-        cards = self.all(trusted)
+        cards = self.all()
         if by_id := [card for card in cards if card.id == wanted]:
             return by_id[0]
         cards = [card for card in cards if not card.private]
         fitting = [card for card in cards if wanted is None or card.kind == wanted.lower()]
-        if len(fitting) > 1 and trusted:
-            return self.choose(wanted)
         if len(fitting) == 1:
             return fitting[0]
-        listing = "".join(f"\n  {line}" for line in [*map(Card.describe, cards), *self.problems])
+        listing = self.listing(cards)
         if fitting:
             raise EmuluaError(f"several emulators are connected; name one as `emulator`:{listing}")
         if cards:
             raise NoEmulatorError(f"no connected emulator is {wanted!r}; there are:{listing}")
+        raise self.none_connected()
+
+    def none_connected(self) -> NoEmulatorError:
         if self.problems:
-            raise NoEmulatorError(f"no emulator can be used:{listing}")
-        raise NoEmulatorError(
+            return NoEmulatorError(f"no emulator can be used:{self.listing([])}")
+        return NoEmulatorError(
             "no emulator is connected. Launch one with the `emulators` tool or `emulua launch ROM`, or "
             "have the person load the bridge script in Mesen, mGBA or BizHawk (`emulua setup` says how)."
         )
+
+    def listing(self, cards: list[Card]) -> str:
+        return "".join(f"\n  {line}" for line in [*map(Card.describe, cards), *self.problems])
 
     def _bury(self, card: Card) -> None:
         for folder in (self._home.run, self._home.replies):
             for path in folder.glob(f"{card.boot}.*"):
                 _remove(path)
+        for path in self._home.run.glob(f"{card.pid}.*.patches") if card.pid else []:
+            _remove(path)
         _remove(self._home.run / f"{card.id}.card")
 
     def sweep(self) -> None:
@@ -148,15 +145,18 @@ class Cards:
             with suppress(OSError):
                 if _is_stale(path, owners):
                     path.unlink()
+        scratch.sweep(self._home)
 
 
-def _is_old(path: Path) -> bool:
-    return time.time() - path.lstat().st_mtime > _ORPHAN_SECONDS
+def _is_old(path: Path, seconds: float = _ORPHAN_SECONDS) -> bool:
+    return time.time() - path.lstat().st_mtime > seconds
 
 
 def _is_stale(path: Path, owners: set[str | None]) -> bool:
     """Other than a card's, a name is `boot.rest`, or `boot.pidxrandom.rest` for a client's."""
     owner, _, rest = path.name.partition(".")
+    if path.suffix == ".patches" and owner.isdigit():  # They are the process's, and wait for its next bridge.
+        return not process_lives(int(owner)) if int(owner) else _is_old(path, _UNKNOWN_PROCESS_SECONDS)
     if path.suffix == ".lease" or owner not in owners:
         return _is_old(path) and path.suffix != ".card"
     pid = rest.partition("x")[0]

@@ -1,17 +1,22 @@
 """The one client behind the MCP tools, the command line and the Python API."""
 
+import os
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
-from emulua import source
+from emulua import origin, scratch, source
 from emulua.cards import Cards
 from emulua.connection import BridgeGoneError, Cancel, Connection
 from emulua.errors import EmuluaError, NoEmulatorError
 from emulua.journal.writer import Writer
+from emulua.loyalty import Loyalty
 from emulua.messages import Card, Reply, Request
 from emulua.paths import Home
+from emulua.processes import command_of
 from emulua.result import Result
 from emulua.transport import Transport
 
@@ -28,12 +33,17 @@ class Client:
     def __init__(self, via: str, *, transport: Transport | None = None, unsafe: bool = False) -> None:
         self.home = Home()
         self.cards = Cards(self.home)
-        self._via, self._transport, self._unsafe = via, transport, unsafe
+        self._via, self.transport, self.unsafe = via, transport, unsafe
         self._lock = threading.Lock()
         self._connections: dict[str, Connection] = {}
         self._journal: Writer | None = None
-        #: The bridge that took the last call.
+        self._loyalty: Loyalty | None = None
+        #: The emulators that the last look found.
+        self._seen: list[Card] = []
+        #: The bridge that took the last call, and the stamp of its ROM file then.
         self._last: Card | None = None
+        self._rom_stamps: dict[str, str] = {}
+        self._scratch: Path | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -45,20 +55,44 @@ class Client:
         with self._lock:
             while self._connections:
                 self._connections.popitem()[1].close()
+        if self._scratch:
+            scratch.remove(self._scratch)
+
+    def use_scratch(self) -> Path:
+        """From now on, snippets read the user's files and states, but write to a folder that goes with this client."""
+        self._scratch = self._scratch or scratch.make(self.home, os.urandom(6).hex(), os.getpid())
+        return self._scratch
+
+    def stay_with(self, card: Card) -> None:
+        """Send calls that name no emulator to this one."""
+        loyalty = self._loyalty
+        if loyalty and loyalty.is_same(card):
+            loyalty.card = card
+        else:
+            self._loyalty = Loyalty(card, command_of(card.pid))
 
     def choose(self, emulator: str | None, patience: float = _APPEAR_SECONDS) -> Card:
-        """The emulator that an id or a kind means, or the only one."""
+        """The emulator that an id or a kind means; with neither, the one last launched or used, or the only one."""
         if not self._connections:
             self.home.prepare()
-        deadline, last = time.monotonic() + patience, self._last
-        known = self._connections.get(last.boot) if last else None
-        while True:
-            try:
-                return self.cards.choose(emulator, known.card.boot if known and not known.broken else None)
-            except NoEmulatorError:
-                if time.monotonic() >= deadline:
-                    raise
-                time.sleep(0.02)
+        return _patiently(lambda: self._choose(emulator), patience)
+
+    def _choose(self, emulator: str | None) -> Card:
+        loyalty = self._loyalty
+        known = self._connections.get(loyalty.card.boot) if loyalty else None
+        cards = self._seen = self.cards.all(known.card.boot if known and not known.broken else None)
+        if loyalty and emulator is None:
+            return self._follow(loyalty, cards)
+        ours = loyalty and emulator and loyalty.find(cards)
+        if ours and emulator and emulator.lower() in (ours.kind, ours.id):
+            return ours
+        return self.cards.choose(emulator)
+
+    def _follow(self, loyalty: Loyalty, cards: list[Card]) -> Card:
+        if card := loyalty.find(cards):
+            return card
+        public = [card for card in cards if not card.private]
+        raise loyalty.gone(self.cards.listing(public)) if public else self.cards.none_connected()
 
     def connect(self, card: Card) -> Connection:
         with self._lock:
@@ -70,7 +104,7 @@ class Client:
                 for boot, old in list(self._connections.items()):
                     if (old.broken or boot not in live) and not old.turn.locked():
                         self._connections.pop(boot).close()
-                connection = Connection(self.home, self.cards, card, self._transport)
+                connection = Connection(self.home, self.cards, card, self.transport)
                 self._connections[card.boot] = connection
             return connection
 
@@ -89,28 +123,37 @@ class Client:
             request,
             code=source.clean(request.code),
             description=source.one_line(request.description),
-            unsafe=self._unsafe,
+            unsafe=self.unsafe,
+            scratch=self._scratch.name if self._scratch else None,
         )
-        cancel, card, started = cancel or Cancel(), card or self.choose(emulator), time.monotonic()
+        if card is None:
+            card = self.choose(emulator)
+            self.stay_with(card)
+        cancel, seen, started = cancel or Cancel(), self._seen, time.monotonic()
         journal = None if request.quiet else self._writer()
         if journal:
             known = self._connections.get(card.boot)
             request.seq = journal.begin(request, card, known.frame if known else None)
-        card, reply = self._deliver(request, emulator, card, cancel)
+        chosen, (card, reply) = card, self._deliver(request, card, cancel)
         result = Result(reply)
+        if len(seen) > 1 and card is chosen:
+            self._note_company(card, result, seen)
         if reply.pictures:
             _convert_pictures(result)
         if journal:
             self._mention_lost_state(card, reply)
+            self._mention_new_rom(card, reply)
             journal.finish(result, card.boot, time.monotonic() - started)
         if cancel.by_keyboard:
             raise KeyboardInterrupt
         return result
 
-    def clear(self, label: str | None, emulator: str | None = None, cancel: Cancel | None = None) -> Result:
+    def clear(
+        self, label: str | None, emulator: str | None = None, cancel: Cancel | None = None, card: Card | None = None
+    ) -> Result:
         argument, which = ("", "all") if label is None else (source.lua_string(source.printable(label)), label)
         code = f"return mcp.clear({argument})"
-        result = self.execute(Request(code, f"clear callbacks: {which}", pristine=True), emulator, cancel)
+        result = self.execute(Request(code, f"clear callbacks: {which}", pristine=True), emulator, cancel, card)
         if result.ok:
             result.reply.text = f"removed {result.value} callback(s)"
         return result
@@ -124,7 +167,8 @@ class Client:
         """End an emulator that emulua launched. Losing its Lua state is then no news."""
         from emulua import launcher
 
-        stopped = launcher.stop(self.home, emulator)
+        ours = self._loyalty and self._loyalty.card.launch and self._loyalty.find(self.cards.public())
+        stopped = launcher.stop(self.home, emulator or (ours.id if ours else None))
         if self._last and self._last.boot == stopped.boot:
             self._last = None
         return stopped
@@ -134,14 +178,19 @@ class Client:
             self._journal = self._journal or Writer(self.home.journal(), self._via)
             return self._journal
 
-    def _deliver(self, request: Request, emulator: str | None, card: Card, cancel: Cancel) -> tuple[Card, Reply]:
+    def _deliver(self, request: Request, card: Card, cancel: Cancel) -> tuple[Card, Reply]:
         """Send the request, and again if its bridge went away before running it."""
-        problem = "it was cancelled"
+        problem, loyalty = "it was cancelled", self._loyalty
+        if not (loyalty and loyalty.is_same(card)):  # Another thread's call has named another emulator.
+            loyalty = Loyalty(card, command_of(card.pid))
         for attempt in range(_ATTEMPTS):
             try:
                 if attempt:
                     self.home.prepare()
-                    card = self._successor(card, emulator)
+                    time.sleep(0.02)
+                    card = _patiently(lambda: self._follow(loyalty, self.cards.all()), _APPEAR_SECONDS)
+                    if self._loyalty is loyalty:
+                        self.stay_with(card)
                 connection = self.connect(card)
                 with connection.turn:
                     if cancel.is_set():
@@ -154,9 +203,13 @@ class Client:
                 break
         return card, Reply(seq=request.seq, outcome="did_not_run", text=problem)
 
-    def _successor(self, gone: Card, emulator: str | None) -> Card:
-        time.sleep(0.02)
-        return self.choose(emulator or gone.kind)
+    def _note_company(self, card: Card, result: Result, seen: list[Card]) -> None:
+        others = {other.id for other in seen if other.id != card.id and not other.private}
+        if others and not card.private:
+            result.emulator = card.id
+        # Only an answer proves that this one was still there when those were.
+        if result.frame is not None and self._loyalty and self._loyalty.is_same(card):
+            self._loyalty.others |= others
 
     def _mention_lost_state(self, card: Card, reply: Reply) -> None:
         if reply.frame is None:
@@ -168,6 +221,29 @@ class Client:
                 f"the bridge in {last.id} was restarted or closed, so its Lua state is lost: "
                 f"{card.id} has none of its globals, callbacks or hold",
             )
+
+    def _mention_new_rom(self, card: Card, reply: Reply) -> None:
+        if not (card.rom_path and card.rom_stamp) or reply.frame is None:
+            return
+        now = origin.stamp(card.rom_path)
+        if now != self._rom_stamps.get(card.id, card.rom_stamp):
+            self._rom_stamps[card.id] = now
+            if origin.differs(card):
+                reply.notices.append(
+                    f"{Path(card.rom_path).name} has changed on disk; this emulator runs on the ROM as it was "
+                    "launched, so launch again for the new one"
+                )
+
+
+def _patiently(find: Callable[[], Card], seconds: float) -> Card:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return find()
+        except NoEmulatorError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.02)
 
 
 def _convert_pictures(result: Result) -> None:

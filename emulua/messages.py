@@ -11,6 +11,7 @@ Outcome = Literal["ok", "did_not_run", "failed", "stopped", "unknown"]
 
 #: How the launch token of a throw-away emulator begins.
 PRIVATE = "private"
+MOST_VALUES_BYTES = 192 * 1024 * 1024
 
 
 @dataclass
@@ -18,8 +19,8 @@ class Request:
     code: str
     description: str
     timeout_ms: int = 10_000
-    #: How large the returned values may be, encoded, to be sent beside their text.
-    values_bytes: int = 1024 * 1024
+    #: How large the returned values may be, encoded, to be sent beside their text. A check needs them whole.
+    values_bytes: int = 64 * 1024 * 1024
     #: The caps on a reply's text and pictures are meant for models; a person or a program gets wider ones.
     roomy: bool = False
     #: The journal's number; 0 for a quiet request.
@@ -33,6 +34,8 @@ class Request:
     #: Load saved states even if they were made with another ROM.
     any_rom: bool = False
     unsafe: bool = False
+    #: For a replay: the folder in `scratch/` that takes whatever it writes.
+    scratch: str | None = None
     #: What the code gets as `...`.
     data: bytes | None = None
 
@@ -57,6 +60,10 @@ class Card(Message):
     rom: str | None = None
     rom_hash: str | None = None
     rom_path: str | None = None
+    #: For a launched emulator, the copy that it runs on; `rom_path` is then the user's file.
+    rom_copy: str | None = Field(default=None, exclude=True)
+    #: The size and time of the user's file when it was copied.
+    rom_stamp: str | None = Field(default=None, exclude=True)
     held: bool = False
     asleep: Literal["paused", "no game"] | None = None
 
@@ -104,6 +111,8 @@ class Reply(Message):
     values: bytes | None = None
     values_problem: str | None = None
     cut: bool = False
+    #: Of all the printed lines, if they were cut.
+    output_digest: str | None = None
     start_frame: int | None = None
     frame: int | None = None
     held: bool = False

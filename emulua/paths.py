@@ -31,10 +31,15 @@ class Home:
         self.work = self.root / "work"
         self.logs = self.root / "logs"
         self.bridges = self.root / "bridges"
+        self.saves = self.root / "saves"
+        self.launched_saves = self.saves / "launched"
+        #: Has a folder for each launch, and for each client that replays.
+        self.scratch = self.root / "scratch"
 
     def prepare(self) -> None:
         """Make the folders, which Lua cannot do, and refuse any that another user could plant code in."""
-        for folder in (self.root, self.run, self.replies, self.work, self.logs, self.root / "states"):
+        meeting = (self.root, self.run, self.replies, self.work, self.logs, self.root / "states")
+        for folder in (*meeting, self.saves, self.launched_saves, self.scratch):
             try:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             except OSError as error:

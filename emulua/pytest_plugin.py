@@ -14,7 +14,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "emulua(rom, emulator=None): what the `emulator` fixture launches")
+    config.addinivalue_line(
+        "markers", "emulua(rom, emulator=None, scratch=False): what the `emulator` fixture launches"
+    )
 
 
 @pytest.fixture
@@ -31,4 +33,12 @@ def emulator(request: pytest.FixtureRequest) -> Iterator["emulua.Emulator"]:
     else:
         pytest.fail("name a ROM: --emulua-rom, the emulua_rom setting, or @pytest.mark.emulua(rom)", pytrace=False)
     with emulua.launch(rom, options.get("emulator"), private=True, via="pytest") as launched:
+        if options.get("scratch", _is_export(request.path)):
+            launched.client.use_scratch()
         yield launched
+
+
+def _is_export(path: Path) -> bool:
+    """The first format of exported tests says so only in its first line."""
+    with path.open("rb") as file:
+        return file.readline().rstrip().endswith(b", exported by emulua.")

@@ -31,6 +31,8 @@ class Result:
     reply: Reply
     #: Screenshots as PNG files, at the console's own size.
     pictures: list[bytes] = field(default_factory=list)
+    #: The id of the emulator that took the call, if others are connected.
+    emulator: str | None = None
 
     def __repr__(self) -> str:
         return f"<Result #{self.seq} {self.outcome}: {self.text[:200]}>"
@@ -112,12 +114,11 @@ class Result:
 
     def trailer(self) -> str:
         reply = self.reply
-        if reply.frame is None:
-            return f"seq: {reply.seq}"
-        held = " (held)" if reply.held else ""
-        return (
-            f"seq: {reply.seq}  frame: {reply.frame}{held}  callbacks: {reply.callbacks}  bridge_errors: {reply.errors}"
-        )
+        parts = [f"seq: {reply.seq}"]
+        if reply.frame is not None:
+            parts += [f"frame: {reply.frame}" + " (held)" * reply.held, f"callbacks: {reply.callbacks}"]
+            parts += [f"bridge_errors: {reply.errors}"]
+        return "  ".join(parts + [f"emulator: {self.emulator}"] * bool(self.emulator))
 
 
 def _canonical(value: Any) -> Any:

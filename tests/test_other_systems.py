@@ -45,14 +45,26 @@ def test_bizhawks_default_cores_name_one_that_has_hooks(home, tmp_path, rom, hea
     with host, emulua.connect() as game:
         play = f"mcp.hold() mcp.wait(30) mcp.save_state() mcp.press('Start') mcp.press('A') return mcp.read({health})"
         assert game.execute(play).value == 93
-        assert game.execute(f"mcp.load_state() return mcp.read({health}), mcp.bytes(0, 2, 'sram')").values == (
-            100,
-            b"TQ",
-        )
+        for save, start in (("keep", True), ("restore", False)):
+            load = f"mcp.load_state{{save = '{save}'}} return mcp.read({health}), mcp.bytes(0, 2, 'sram') == 'TQ'"
+            assert game.execute(load).values == (100, start)
         for code in (f"mcp.who_writes({health})", f"event.on_bus_write(print, {health})"):
             assert f"{better} has" in game.send(Request(code, "")).text
         assert game.execute("#mcp.callbacks(), mcp.info().core").values[0] == 0
         assert game.client.choose(None).rom_path == str(host.rom)
+
+
+@pytest.mark.parametrize("name", ["mesen-core", "bizhawk-real"])
+def test_a_write_to_the_graphics_rom_is_a_patch(home, tmp_path, name):
+    host = HOSTS[name](home, tmp_path, "quest.nes")
+    program = host.rom.read_bytes()
+    host.rom.write_bytes(program[:5] + b"\1" + program[6:] + bytes(0x2000))
+    with host, emulua.connect() as game:
+        game.execute("mcp.write(0x50, 255, nil, 'chr') mcp.export_patch('chr')")
+        assert (home.work / "chr.ips").read_bytes() == b"PATCH" + (len(program) + 0x50).to_bytes(3) + b"\0\1\xffEOF"
+        assert game.execute("mcp.unpatch('all') return mcp.read(0x50, nil, 'chr')").value == 0
+        game.execute("mcp.patch(0x60, 7, 'chr') mcp.reset()")
+        assert game.execute("mcp.read(0x60, nil, 'chr'), mcp.unpatch()").values == (7, 0)
 
 
 @pytest.mark.parametrize("name", ["mgba", "mgba-window", "mgba-0.11", "mesen-core", "bizhawk-real"])

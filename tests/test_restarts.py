@@ -194,6 +194,21 @@ def test_a_paused_emulator_says_so_and_never_runs_the_call_later(host, lua):
     host.spent = False
 
 
+@pytest.mark.parametrize("action", ["reload", "load"])
+def test_patches_are_known_after_the_bridge_is_loaded_again(host, lua, action):
+    host.require(action)
+    original = lua.execute("mcp.bytes(0x3000, 3, 'rom')").value
+    lua.execute("mcp.patch(0x3000, {1, 2}, 'rom') mcp.patch(0x3001, {3, 4}, 'rom')")
+    reload(host, action)
+    # Where that also reads the ROM's file again, the patches are gone and must not be listed.
+    if lua.execute("mcp.bytes(0x3000, 3, 'rom')").value != original:
+        assert lua.execute("mcp.export_patch('again').changed_bytes, mcp.unpatch()").values == (3, 1)
+    else:
+        assert (host.kind, action) == ("bizhawk", "reload")
+        assert "there is no patch" in lua.send(Request("mcp.unpatch()", "")).text
+    assert lua.execute("mcp.unpatch('all') return mcp.bytes(0x3000, 3, 'rom')").value == original
+
+
 def test_five_loads_run_a_request_once(host, lua):
     for _ in range(4):
         reload(host, "load")
@@ -229,11 +244,11 @@ def test_another_program_on_the_port_gets_no_code(host):
                 assert b"secret" not in heard + peer.recv(4096)
 
 
-def test_named_states_outlast_a_restart_and_spare_the_battery_file(host, lua):
+def test_named_states_outlast_a_restart_and_can_spare_the_battery_file(host, lua):
     lua.execute("""
         mcp.wait_until(function() return mcp.read(0xC0A4, "u16") == 1000 end) mcp.wait(9)
         mcp.press("Start") mcp.press("A") mcp.save_state("older")
-        mcp.press("A") mcp.press("Start") mcp.wait(60) mcp.load_state("older") mcp.wait(60)""")
+        mcp.press("A") mcp.press("Start") mcp.wait(60) mcp.load_state("older", {save = "keep"}) mcp.wait(60)""")
     if not host.windowless:
         host.quit(lua)
         assert host.battery_file().read_bytes()[:3] == b"TQ" + bytes([86])

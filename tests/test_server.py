@@ -2,18 +2,22 @@
 
 import json
 import os
+import resource
 import shutil
-import stat
+import signal
 import subprocess
 import sys
+import time
 import zipfile
 
 import psutil
 import pytest
 
-from emulua import wire
-from emulua.cards import Cards, process_lives
-from tests.hosts import GAMES, HERE, HOSTS, Embedded, home_at, wait_for
+import emulua
+from emulua import launcher, wire
+from emulua.cards import Cards
+from emulua.processes import process_lives
+from tests.hosts import GAMES, HOSTS, Embedded, home_at, wait_for
 from tests.session import ROOT, Answer, Session, cli
 
 
@@ -95,7 +99,7 @@ def test_one_client_sees_several_emulators(session, tmp_path):
         archive.writestr("README.md", "")
     roms = [shutil.copy(GAMES / "quest.gb", tmp_path), tmp_path / "zipped é.zip"]
     ids = [session.tool("emulators", action="launch", rom=str(rom)).text.split()[1].rstrip(":") for rom in roms]
-    assert "several emulators are connected" in session.error("1")
+    assert "several emulators are connected" in cli(session.home, "run", "-e", "1").stderr
     assert "no connected emulator is 'mesen'" in session.error("1", emulator="mesen")
     assert [
         session.ok("mcp.wait(30) mcp.press('Start') mcp.wait(60) return mcp.info().system", emulator=one) for one in ids
@@ -111,12 +115,19 @@ def test_unsuitable_roms_and_programs_get_clear_errors(session, tmp_path):
     (tmp_path / "notes.txt").write_text("hello")
     (tmp_path / "broken.zip").write_text("hello")
     zipfile.ZipFile(tmp_path / "empty.zip", "w").close()
+    for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        with zipfile.ZipFile(damaged := tmp_path / f"damaged{method}.zip", "w", method) as archive:
+            archive.write(GAMES / "quest.gb", "quest.gb")
+        damaged.write_bytes(damaged.read_bytes()[:45] + b"\xff" * 40 + damaged.read_bytes()[85:])
     for rom, kind, message in [
         (tmp_path / "missing.gb", None, "there is no ROM file at"),
         (tmp_path / "text.gb", None, "its header is wrong"),
         (tmp_path / "notes.txt", None, "does not look like a ROM"),
         (tmp_path / "notes.txt", "mgba", "mGBA does not recognise this ROM"),
         (tmp_path / "broken.zip", None, "cannot be unzipped"),
+        *((damaged, None, "cannot be unzipped") for damaged in tmp_path.glob("damaged*")),
+        ("a\0b.gb", None, "holds a NUL"),
+        (tmp_path / ("long" * 99 + ".gb"), None, "name too long"),
         (tmp_path / "empty.zip", None, "holds 0 ROMs"),
         (GAMES / "quest.nes", "mgba", "only Game Boy and GBA"),
         (GAMES / "quest.nes", None, "emulua setup --mesen PATH"),
@@ -164,11 +175,8 @@ def test_too_many_waiting_calls_are_refused(home, embedded):
 @pytest.mark.parametrize("name", ["mesen-core", "mesen-standin", "bizhawk-real", "bizhawk-standin"])
 def test_launching_the_users_own_emulator(home, tmp_path, name):
     host = HOSTS[name](home, tmp_path / "installed")
-    launcher = host.launcher if host.kind == "bizhawk" else [sys.executable, HERE / host.script]
-    program, settings = host.folder / "start emulator", host.folder / "config.ini"
-    program.write_text(f'#!/bin/sh\n{" ".join(map(str, launcher))} "$@"\n')
-    program.chmod(program.stat().st_mode | stat.S_IEXEC)
-    settings.write_text(before := json.dumps(host.settings() if host.kind == "bizhawk" else {}))
+    program = host.install()
+    before = program.with_name("config.ini").read_text()
     try:
         if host.needs_display:
             host.start_display()
@@ -182,7 +190,62 @@ def test_launching_the_users_own_emulator(home, tmp_path, name):
         host.close()
     assert stopped.stdout == f"stopped {card.id}\n"
     assert not process_lives(card.pid)
-    assert settings.read_text() == before
+    assert program.with_name("config.ini").read_text() == before
+
+
+BROKEN_START = """local open = io.open
+    function io.open(path, ...) return open(path:find("help/mcp.md$") and "nowhere" or path, ...) end"""
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_a_start_that_fails_says_so_once(home, tmp_path, name):
+    """The window's console cannot be read, so the prelude copies what the bridge says to a file."""
+    said = home.work / "said"
+    spy = f"""local real_load = load
+        function load(text, name, ...)
+          if name ~= "=emulua/bridge" then return real_load(text, name, ...) end
+          return function(import)
+            local bridge = real_load(text, name)(import)
+            local start = bridge.start
+            function bridge.start(adapter)
+              function adapter.log(lines) io.open([[{said}]], "a"):write(table.concat(lines, "\\n"), "\\n"):close() end
+              return start(adapter)
+            end
+            return bridge
+          end
+        end """
+    host = HOSTS[name](home, tmp_path / "host").precede(spy + BROKEN_START)
+    try:
+        host.spawn()
+        host.load_bridge()
+        wait_for(said.exists)
+        time.sleep(1)
+        assert host.alive()
+        assert said.read_text().count("\n") == 1
+        assert said.read_text().startswith("emulua could not start: ")
+        assert "nowhere" in said.read_text()
+        assert not list(home.logs.iterdir())
+        assert not Cards(home).all()
+    finally:
+        host.close()
+
+
+@pytest.mark.parametrize("room", [0, 1000])
+def test_launching_on_a_full_disk_names_the_cause(home, room):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    assert "File too large" in cli(home, "launch", GAMES / "quest.gb", preexec_fn=fill_disk).stderr
+    assert not list(home.scratch.iterdir())
+
+
+def test_a_launched_bridge_that_cannot_start_is_heard(home, tmp_path, monkeypatch):
+    shutil.copytree(launcher.BRIDGES, tmp_path / "bridges")
+    (tmp_path / "bridges" / "emulua" / "help" / "mcp.md").unlink()
+    monkeypatch.setattr(launcher, "BRIDGES", tmp_path / "bridges")
+    with pytest.raises(emulua.EmuluaError, match=r"emulua could not start: .*mcp.md"):
+        emulua.launch(GAMES / "quest.gb")
 
 
 def test_mesen_without_the_permission_says_which_box_to_tick(home, tmp_path):

@@ -17,15 +17,19 @@ local running = setmetatable({}, { __mode = "k" })
 ---@type {object: table, origin: Origin}[]
 local unreachable = {}
 
+---@param callback Callback
+---@return function detach
+local function attach(callback)
+  local task = { origin = callback.origin, seconds = limits.spawn_seconds }
+  running[callback] = task
+  return function() tasks.stop(task, "it was cleared") end
+end
+
 ---@param fn function
 ---@param label? string
 ---@return integer id
 function background.spawn(fn, label)
-  local callback = callbacks.add("spawn", fn, label)
-  local task = { origin = callback.origin, seconds = limits.spawn_seconds }
-  running[callback] = task
-  function callback.detach() tasks.stop(task, "it was cleared") end
-  return callback.id
+  return callbacks.add("spawn", fn, label, { attach = attach }).id
 end
 
 ---@param fn function
@@ -81,16 +85,18 @@ end
 
 ---Give each spawned task its turn.
 ---@return boolean wants_instruction one of them waits for the next instruction
+---@return boolean? drives one of them is playing the game
 function background.step()
   if unreachable[1] then run_finalizers() end
-  local list, wants_instruction = callbacks.of("spawn"), false
+  local list, wants_instruction, drives = callbacks.of("spawn"), false, false
   for index = 1, #list do
     local callback = list[index]
     local task = running[callback]
     if not callback.removed then step(callback, task) end
     wants_instruction = wants_instruction or task.needs == "instruction"
+    drives = drives or task.drives and not task.done
   end
-  return wants_instruction
+  return wants_instruction, drives
 end
 
 return background

@@ -6,11 +6,13 @@
 --   bridge.halt()           when a watcher asks to stop before an instruction
 --   bridge.doze(reason)     when no Lua will run for a while
 --   bridge.overrule(paused) when the user pauses or unpauses, and Lua goes on running
+--   bridge.touched()        when the user has changed a held game
 --   bridge.stop()           when the script is unloaded
 
 local import = ...
 local audit = import("audit")
 local background = import("background")
+local battery = import("saves.battery")
 local callbacks = import("callbacks")
 local calls = import("calls")
 local clock = import("clock")
@@ -18,12 +20,16 @@ local control = import("control")
 local files = import("files")
 local home = import("home")
 local host = import("host")
+local launched = import("saves.launched")
 local limits = import("limits")
 local output = import("output")
 local pace = import("pace")
 local pads = import("pads")
+local patches = import("lib.patches")
 local presence = import("presence")
+local rehearsal = import("rehearsal")
 local tasks = import("tasks")
+local text = import("text")
 local transport = import("transport")
 
 local bridge = { running = false }
@@ -35,6 +41,8 @@ local PULSE_SECONDS, PULSE_POLLS, FAST_POLL_SECONDS = 0.05, 3, 0.01
 local LONGEST_STRIDE = 40
 
 local advancing, turbo, dozing, skip_poll = false, false, false, false
+---Spawned work is playing the game.
+local driven = false
 local pulsed_at, pulsed_second, polls_since_pulse = 0, 0, 0
 local stride, frames_to_skip, polled_at = 1, 0, 0
 
@@ -46,12 +54,13 @@ local function refresh_game()
     output.notice(("the game changed from %s to %s"):format(before.rom, game.rom or "none"))
     control.stretch = nil
   end
+  if host.loaded then patches.review() end
   presence.update({ system = game.system or false, rom = game.rom or false, rom_hash = game.rom_hash or false,
     rom_path = game.rom_path or false })
 end
 
 local function review_holder()
-  local state = control.holder and presence.client_state(control.holder)
+  local state = control.holder and not rehearsal.client and presence.client_state(control.holder)
   if state == "left" and host.adapter.windowless then
     control.holder = nil -- Nobody watches this game, and the next command expects it where it stands.
   elseif state and state ~= "alive" then
@@ -64,11 +73,27 @@ local function before_call()
   review_holder()
 end
 
+---Have on disk what the next bridge must know.
+---@param keep_save function
+local function write_down(keep_save)
+  patches.write_down()
+  battery.note_maker()
+  local ok, problem = pcall(keep_save)
+  if not ok then output.notice(tostring(problem)) end
+end
+
+---Snippets are about to run the game, which may save.
+---@return boolean allowed
+local function take_over()
+  local ok, problem = pcall(battery.protect)
+  if not ok then calls.stop(tostring(problem)) end
+  return ok
+end
+
 local function pulse()
   pulsed_at, pulsed_second, polls_since_pulse = clock.now(), clock.seconds(), 0
   if not presence.pulse() then return bridge.stop("a later load of the bridge took over") end
-  local launch = presence.card.launch
-  if launch and files.read(home.run .. launch .. ".quit", 0) then
+  if presence.told_to_quit() then
     bridge.stop("the emulator was told to stop")
     return host.adapter.quit and host.adapter.quit()
   end
@@ -79,6 +104,7 @@ local function pulse()
   local idle = not calls.current and clock.seconds() - calls.finished_at >= limits.idle_hold_seconds
   if idle and not host.adapter.windowless then control.release("no call came for two minutes") end
   presence.update({ held = control.held })
+  write_down(launched.pulse)
   audit.flush(PULSE_SECONDS)
 end
 
@@ -103,12 +129,14 @@ local function serve(patience, paused)
   skip_poll = false
   while bridge.running do
     calls.step(before_call)
-    local wanted = background.step()
     local call = calls.current
+    if not call and rehearsal.step() then return "advance" end
+    local wanted, drives = background.step()
     local needs = call and call.task.needs
+    driven = drives and take_over()
     if needs == "turn" then return control.held and "hold" or "free" end
-    if wanted or needs then return "advance" end
-    local stopped = control.held or call ~= nil
+    if wanted or needs and take_over() then return "advance" end
+    local stopped = control.held or calls.current ~= nil or rehearsal.client ~= nil
     if stopped or paused then
       pace.disturb()
     elseif not pace.may_linger(transport.can_sleep()) then
@@ -121,6 +149,19 @@ local function serve(patience, paused)
     transport.poll()
   end
   return "free"
+end
+
+---@return "advance"|"hold"|"free"
+local function serve_and_hand_over(...)
+  local wish = serve(...)
+  if wish == "free" and not driven and bridge.running then battery.hand_over() end
+  return wish
+end
+
+---The person has changed the game by hand.
+function bridge.touched()
+  control.stretch, control.edits = nil, control.edits + 1
+  battery.touched()
 end
 
 ---A fault of the bridge's own must neither reach the emulator nor leave the game held.
@@ -138,7 +179,7 @@ end
 ---@return "advance"|"hold"|"free" wish a snippet waits for the game; it must stand still; neither
 function bridge.serve(patience, paused)
   if skip_poll and callbacks.count == 0 and not (calls.current or control.held or patience) then return "free" end
-  local ok, wish = pcall(serve, patience, paused)
+  local ok, wish = pcall(serve_and_hand_over, patience, paused)
   if not ok then
     bridge.fail(wish)
     wish = "free"
@@ -150,10 +191,13 @@ function bridge.serve(patience, paused)
 end
 
 ---Serve from a stop before an instruction.
-function bridge.halt()
+---@param patience? number
+---@return "advance"|"hold"|"free" wish
+function bridge.halt(patience)
   control.at_instruction, skip_poll = true, false
-  bridge.serve()
+  local wish = bridge.serve(patience)
   control.at_instruction = false
+  return wish
 end
 
 ---@param ... any what the emulator passes to its frame callbacks
@@ -162,7 +206,7 @@ function bridge.frame(...)
   local now = clock.seconds()
   control.frames = control.frames + 1
   if control.held then pace.disturb() else pace.frame(now) end
-  if not advancing then control.stretch = nil end -- In a hold, the user has stepped a frame by hand.
+  if control.held and not advancing then bridge.touched() end -- The person has stepped a frame.
   local flat_out = turbo or pace.fast
   frames_to_skip = frames_to_skip - 1
   skip_poll = flat_out and frames_to_skip > 0 and now == pulsed_second and not dozing
@@ -181,7 +225,14 @@ function bridge.doze(reason)
   if not bridge.running then return end
   calls.stop(reason == "paused" and "the emulator was paused" or "the game was closed")
   pads.apply()
-  if reason == "no game" then control.release("the game was closed") end
+  if reason == "no game" then
+    pcall(rehearsal.abandon) -- The game may be out of reach already, and the way back is on disk.
+    control.release("the game was closed")
+    battery.touched()
+  else
+    battery.hand_over()
+    write_down(launched.keep)
+  end
   dozing = true
   audit.flush(math.huge)
   presence.update({ asleep = reason })
@@ -200,6 +251,11 @@ function bridge.stop(reason)
   if not bridge.running then return end
   calls.stop(reason or "the bridge script was unloaded")
   bridge.running = false
+  for _, last_wish in ipairs({ rehearsal.abandon, host.refresh, battery.hand_over }) do
+    local ok, problem = pcall(last_wish)
+    if not ok then audit.failure("emulua itself failed", tostring(problem), "") end
+  end
+  write_down(launched.keep)
   callbacks.clear()
   control.release()
   pads.apply()
@@ -210,7 +266,7 @@ function bridge.stop(reason)
 end
 
 ---@param adapter Adapter
-function bridge.start(adapter)
+local function start(adapter)
   -- Where scripts share their globals, an earlier load of the bridge is still there.
   local earlier = rawget(_G, "emulua_bridge")
   if earlier then earlier.stop("the bridge script was loaded again") end
@@ -222,12 +278,29 @@ function bridge.start(adapter)
   presence.card.port = transport.start(calls.deliver)
   refresh_game()
   presence.update({ protocol = import("wire").PROTOCOL, held = control.held })
+  -- A person may load the bridge before any client has made its folder, but a launcher waits for the card.
+  if home.launch then assert(presence.write_card()) end
   -- Some emulators close the Lua state with no event, and only finalizers run then.
   rawset(_G, "emulua_bridge", setmetatable({ stop = bridge.stop, id = presence.card.id },
     { __gc = presence.leave }))
   audit.say(("emulua is ready as %s, over %s"):format(presence.card.id,
     presence.card.port and "a socket and files" or "files"))
   audit.flush(math.huge)
+end
+
+---@param adapter Adapter
+---@return boolean started
+function bridge.start(adapter)
+  local ok, problem = pcall(start, adapter)
+  if ok then return true end
+  bridge.running = false
+  control.release()
+  pcall(transport.close) -- Either may be what failed.
+  pcall(presence.leave)
+  local message = "emulua could not start: " .. text.line(tostring(problem), 300)
+  adapter.log({ message })
+  if home.launch then files.write(home.run .. home.launch .. ".failed", message) end
+  return false
 end
 
 return bridge

@@ -3,6 +3,8 @@
 
 local import = ...
 local audit = import("audit")
+local battery = import("saves.battery")
+local changes = import("changes")
 local errors = import("errors")
 local limits = import("limits")
 local output = import("output")
@@ -17,10 +19,11 @@ local text = import("text")
 ---@field named boolean its label was given, not taken from the call's description
 ---@field failures integer in a row
 ---@field removed? boolean
----@field frozen? string the place that it keeps at a value
+---@field frozen? {region?: string, offset: integer, data: string} what it keeps at a value
+---@field attach? fun(callback: Callback): function sets it up in the emulator, and gives `detach`
 ---@field detach? function undoes it in the emulator
 
-local callbacks = { count = 0 }
+local callbacks = { count = 0, last_id = 0 }
 
 local NONE = {}
 ---Each list is replaced on removal, never changed, so that a dispatch in progress is undisturbed.
@@ -28,7 +31,6 @@ local NONE = {}
 local by_event = {}
 ---@type table<integer, Callback>
 local by_id = {}
-local last_id = 0
 
 ---@param event string
 ---@return Callback[]
@@ -36,23 +38,39 @@ function callbacks.of(event)
   return by_event[event] or NONE
 end
 
+---@param callback Callback
+local function enlist(callback)
+  callback.detach = callback.attach and callback.attach(callback)
+  local list = by_event[callback.event] or {}
+  list[#list + 1], by_event[callback.event] = callback, list
+  -- One that an inverse brings back has its old place again.
+  if list[2] and list[#list - 1].id > callback.id then table.sort(list, function(a, b) return a.id < b.id end) end
+  callback.removed, by_id[callback.id], callbacks.count = nil, callback, callbacks.count + 1
+end
+
 ---@param wanted fun(callback: Callback): boolean?
 ---@return integer removed
 function callbacks.remove_where(wanted)
   local removed = {}
-  for event, list in pairs(by_event) do
-    local kept = {}
-    for _, callback in ipairs(list) do
-      table.insert(wanted(callback) and removed or kept, callback)
+  changes.make("removal", function()
+    for event, list in pairs(by_event) do
+      local kept = {}
+      for _, callback in ipairs(list) do
+        table.insert(wanted(callback) and removed or kept, callback)
+      end
+      by_event[event] = kept[1] and kept or nil
     end
-    by_event[event] = kept[1] and kept or nil
-  end
-  for _, callback in ipairs(removed) do
-    callback.removed, by_id[callback.id], callbacks.count = true, nil, callbacks.count - 1
-  end
-  for _, callback in ipairs(removed) do
-    if callback.detach then callback.detach() end
-  end
+    for _, callback in ipairs(removed) do
+      callback.removed, by_id[callback.id], callbacks.count = true, nil, callbacks.count - 1
+    end
+    for _, callback in ipairs(removed) do
+      if callback.detach then callback.detach() end
+    end
+    -- Spawned work cannot go on from where it was ended, so it starts again.
+    return removed[1] and function()
+      for _, callback in ipairs(removed) do enlist(callback) end
+    end
+  end)
   return #removed
 end
 
@@ -72,29 +90,41 @@ end
 ---@param event string
 ---@param fn function
 ---@param label? string
+---@param fields? table `attach` or `frozen`
 ---@return Callback
-function callbacks.add(event, fn, label)
+function callbacks.add(event, fn, label, fields)
   if type(fn) ~= "function" then error(("a callback must be a function, not %s"):format(type(fn)), 0) end
   if label ~= nil and type(label) ~= "string" then
     error(("a callback's label must be a string, not %s"):format(type(label)), 0)
   end
-  local parent = tasks.current.origin
-  if label then
-    callbacks.remove_where(function(old)
-      return old.named and old.event == event and old.origin.label == label
-        and (old.origin.call ~= parent.call or old.origin.part ~= parent.part)
-    end)
-  end
-  if callbacks.count >= limits.callbacks then
-    error(("there are already %d callbacks; remove some with clear_callbacks"):format(limits.callbacks), 0)
-  end
-  last_id = last_id + 1
-  local callback = { id = last_id, event = event, fn = fn, named = label ~= nil, failures = 0,
-    origin = { call = parent.call, part = parent.part, label = label or parent.label, unsafe = parent.unsafe } }
-  by_event[event] = by_event[event] or {}
-  table.insert(by_event[event], callback)
-  by_id[last_id], callbacks.count = callback, callbacks.count + 1
+  battery.protect()
+  local parent, callback = tasks.current.origin, fields or {}
+  callback.event, callback.fn, callback.named, callback.failures = event, fn, label ~= nil, 0
+  callback.origin = { call = parent.call, part = parent.part, label = label or parent.label, unsafe = parent.unsafe }
+  changes.make(callback.frozen and "freeze" or "callback", function()
+    if label then
+      callbacks.remove_where(function(old)
+        return old.named and old.event == event and old.origin.label == label
+          and (old.origin.call ~= parent.call or old.origin.part ~= parent.part)
+      end)
+    end
+    if callbacks.count >= limits.callbacks then
+      error(("there are already %d callbacks; remove some with clear_callbacks"):format(limits.callbacks), 0)
+    end
+    repeat callbacks.last_id = callbacks.last_id + 1 until not by_id[callbacks.last_id] -- A replay sets it back.
+    callback.id = callbacks.last_id
+    enlist(callback)
+    return function() callbacks.remove(callback.id) end
+  end)
   return callback
+end
+
+---Suspend every callback, and begin with none.
+---@return function bring_back
+function callbacks.set_aside()
+  local events, ids, count, last_id = by_event, by_id, callbacks.count, callbacks.last_id
+  by_event, by_id, callbacks.count = {}, {}, 0
+  return function() by_event, by_id, callbacks.count, callbacks.last_id = events, ids, count, last_id end
 end
 
 ---Count a failure of background code, and tell the next reply and the log about it.
@@ -113,7 +143,7 @@ end
 ---@param callback Callback
 ---@return any ... what it returned
 function callbacks.fire(callback, ...)
-  if callback.removed then return end
+  if by_id[callback.id] ~= callback then return end
   local task = tasks.run({ origin = callback.origin, name = "callback", seconds = limits.callback_seconds },
     callback.fn, ...)
   if task.results and not task.stop then

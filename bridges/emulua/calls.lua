@@ -6,10 +6,10 @@ local callbacks = import("callbacks")
 local clock = import("clock")
 local compile = import("compile")
 local control = import("control")
-local environment = import("environment")
 local errors = import("errors")
 local home = import("home")
 local host = import("host")
+local launched = import("saves.launched")
 local library = import("library")
 local limits = import("limits")
 local marks = import("marks")
@@ -17,15 +17,19 @@ local msgpack = import("msgpack")
 local output = import("output")
 local pace = import("pace")
 local paging = import("lib.paging")
+local patches = import("lib.patches")
 local presence = import("presence")
+local rehearsal = import("rehearsal")
 local render = import("render")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 ---@class Call
 ---@field request table the fields of `Request` in emulua/messages.py
 ---@field respond fun(message: table)
 ---@field turn integer how many messages it has sent
 ---@field task? Task
+---@field moment? integer changes when the game runs or is written to
 ---@field deadline? integer
 ---@field answer? table
 
@@ -59,7 +63,7 @@ end
 ---@param reply table
 local function send_reply(call, reply)
   reply.type, reply.seq, reply.frame, reply.held = "reply", call.request.seq, control.frame(), control.held
-  reply.holding = control.held and control.holder == call.request.client
+  reply.holding = control.held and control.holder == call.request.client or rehearsal.client == call.request.client
   reply.callbacks, reply.errors = callbacks.count, output.errors
   send(call, reply)
 end
@@ -81,6 +85,7 @@ function calls.deliver(message, respond)
   for field, kind in pairs(FIELDS) do
     if type(message[field]) ~= kind then return end
   end
+  if message.scratch ~= nil and not tostring(message.scratch):find("^%w+$") then return end
   local call = { request = message, respond = respond, turn = 0 }
   -- Requests pile up while the emulator is paused, and their clients withdraw them.
   for index = #queue >= limits.queue and #queue or 0, 1, -1 do
@@ -108,6 +113,7 @@ end
 function calls.reason_to_stop()
   local call = calls.current
   presence.pulse()
+  if presence.told_to_quit() then return "the emulator was told to stop" end
   if not presence.still_wanted(call.request.tag, "claimed") then return WITHDRAWN end
   if presence.client_state(call.request.client) ~= "alive" then return "its client has gone" end
   if clock.seconds() > call.deadline then return "it ran past its time limit" end
@@ -154,6 +160,11 @@ local function finish(call)
   send_reply(call, reply)
   if not request.quiet then audit.call(request, reply.outcome, message, traceback) end
   marks.forget_strings()
+  patches.write_down()
+  if call.moment ~= control.turns + control.edits then
+    local ok, problem = pcall(launched.keep)
+    if not ok then output.notice(tostring(problem)) end
+  end
 end
 
 ---@param call Call
@@ -164,12 +175,12 @@ local function start(call, before_start)
   presence.heard_from(request.client, control.holder)
   home.utf8_root = request.home
   before_start()
-  request.start_frame, request.stretch = control.frame(), control.stretch
+  request.start_frame, request.stretch, call.moment = control.frame(), control.stretch, control.turns + control.edits
   calls.current, call.deadline = call, clock.seconds() + request.timeout_ms // 1000 + DEADLINE_SLACK
   call.task = { origin = { call = request, label = request.description, unsafe = request.unsafe },
     check = calls.reason_to_stop, ask = ask }
   output.begin_call()
-  local env = request.pristine and { mcp = library.new(), service = import("service") } or environment.env
+  local env = request.pristine and { mcp = library.new(), service = import("service") } or workspace.env
   local chunk, problem = compile(request.code, request.seq, env)
   if chunk then
     tasks.run(call.task, run, request, chunk)
@@ -189,12 +200,16 @@ function calls.step(before_start)
       if not task.done then return end
       finish(call)
     else
-      call = queue[1]
+      local index = 1
+      while rehearsal.client and queue[index] and queue[index].request.client ~= rehearsal.client do
+        index = index + 1
+      end
+      call = queue[index]
       if not call then return end
       local claimed = presence.claim(call.request.tag)
       -- On Windows, a scanner may have the ticket open for a moment.
       if not claimed and presence.still_wanted(call.request.tag, "ticket") then return end
-      table.remove(queue, 1)
+      table.remove(queue, index)
       if claimed and presence.still_wanted(call.request.tag, "claimed") then
         start(call, before_start)
       elseif claimed then

@@ -59,11 +59,15 @@ end
 ---@param address? integer a bus address; for "exec", nil means every instruction
 ---@param length? integer
 ---@param fn Watcher
----@return table
+---@return {lapsed?: string} watch it says why, if the emulator gave it up
 ---@return boolean? tells_pc
 function control.watch(kind, address, length, fn)
-  local undo, tells_pc = tasks.on_host(host.adapter.watch, kind, address, length, fn)
-  return tasks.defer(undo), tells_pc
+  local watch, start = tasks.defer(function() end), control.frames
+  local undo, tells_pc = tasks.on_host(host.adapter.watch, kind, address, length, fn, function(why)
+    watch.lapsed = ("watching stopped after %d frames: %s"):format(control.frames - start, why)
+  end)
+  watch.fn = undo
+  return watch, tells_pc
 end
 
 ---Run the game until `wanted` picks the instruction that is about to run, and stop before it.
@@ -73,25 +77,26 @@ end
 ---@param action? function runs meanwhile, until the stop
 ---@param needs? "instruction" for a move so short that background work may make it during a hold
 ---@return boolean reached
+---@return string? lapsed why it was given up early
 function control.run_to(address, wanted, frames, action, needs)
   local reached, deadline = false, control.frames + frames
-  local _ <close> = control.watch("exec", address, 1, function(pc)
+  local watch <close> = control.watch("exec", address, 1, function(pc)
     if reached then return false end
     reached = wanted(pc)
     return reached
   end)
   if action then tasks.run_until(function() return reached end, action) end
-  if not reached then tasks.await(function() return reached or control.frames >= deadline end, needs or "frames") end
-  return reached or false
+  local function over() return reached or watch.lapsed ~= nil or control.frames >= deadline end
+  if not (reached or watch.lapsed) then tasks.await(over, needs or "frames") end
+  return reached or false, watch.lapsed
 end
 
 -- A CPU that waits for an interrupt wakes within a frame or two; one that sleeps longer has hung.
 local LONGEST_SLEEP = 10
 
 function control.next_instruction()
-  if not control.run_to(nil, function() return true end, LONGEST_SLEEP, nil, "instruction") then
-    error(("the CPU ran no instruction in %d frames"):format(LONGEST_SLEEP), 0)
-  end
+  local reached, lapsed = control.run_to(nil, function() return true end, LONGEST_SLEEP, nil, "instruction")
+  if not reached then error(lapsed or ("the CPU ran no instruction in %d frames"):format(LONGEST_SLEEP), 0) end
 end
 
 return control

@@ -6,17 +6,13 @@ local audit = import("audit")
 local host = import("host")
 local library = import("library")
 local output = import("output")
+local random = import("random")
 local render = import("render")
 local tasks = import("tasks")
 local text = import("text")
+local workspace = import("workspace")
 
-local given = {}
-
-local environment = {
-  env = setmetatable({}, { __index = given }),
-  ---The emulator's own globals.
-  native = {},
-}
+local environment = {}
 
 ---@param line string
 local function write_line(line)
@@ -35,20 +31,33 @@ function environment.log(...)
   audit.echo(print_values(...))
 end
 
+---Drop what means something only in one game.
+function environment.forget_game()
+  workspace.symbols, workspace.labels, workspace.symbol_files, workspace.coverage_mark = {}, {}, {}, nil
+end
+
+host.on_game_change(environment.forget_game)
+
+---Begin with fresh globals.
 function environment.start()
-  import("stdlib").expose(given, environment.env, write_line)
-  host.adapter.expose(environment.native)
-  for name, value in pairs(environment.native) do given[name] = value end
+  environment.forget_game()
+  local given, native = {}, {}
+  local env = setmetatable({}, { __index = given })
+  import("stdlib").expose(given, env, write_line)
+  host.adapter.expose(native)
+  for name, value in pairs(native) do given[name] = value end
   function given.print(...) print_values(...) end
-  given.warn, given._G = given.print, environment.env
+  given.warn, given._G = given.print, env
   given.mcp = library.new()
+  workspace.env, workspace.given, workspace.native = env, given, native
+  random.randomseed()
 end
 
 ---The names of the globals that snippets have made.
 ---@return string[]
 function environment.own_names()
   local names = {}
-  for name in next, environment.env do
+  for name in next, workspace.env do
     if type(name) == "string" then names[name] = true end
   end
   return text.sorted_keys(names)
@@ -78,8 +87,8 @@ end
 ---@return string[]
 function environment.names(native_only)
   local names = {}
-  gather(native_only and environment.native or given, names)
-  if not native_only then gather(environment.env, names) end
+  gather(native_only and workspace.native or workspace.given, names)
+  if not native_only then gather(workspace.env, names) end
   for _, name in ipairs(host.adapter.names and tasks.on_host(host.adapter.names) or {}) do names[name] = true end
   return text.sorted_keys(names)
 end

@@ -17,17 +17,21 @@ local function find()
   return (os.getenv(windows and "USERPROFILE" or "HOME") or ".") .. "/.emulua"
 end
 
-local root = find()
+local root, launch = find(), os.getenv("EMULUA_LAUNCH")
 
 return {
   windows = windows,
   root = root,
+  -- Names the launch, if emulua started this emulator.
+  launch = launch,
+  -- Nobody's save is in a throw-away emulator.
+  throwaway = launch ~= nil and launch:find("^private") ~= nil,
   -- The same folder in UTF-8, as emulators' own APIs want it; `io` wants the code page on Windows.
   -- Each request brings it.
   utf8_root = root,
   run = root .. "/run/",
   replies = root .. "/replies/",
-  work = root .. "/work/",
   states = root .. "/states/",
+  saves = root .. "/saves/",
   logs = root .. "/logs/",
 }

@@ -1,10 +1,14 @@
 -- The core's one door to the emulator: what an adapter must give, and the game that is loaded.
 
+local import = ...
+local text = import("text")
+
 ---@class Region
 ---@field size integer
 ---@field handle any the adapter's own name for it
 ---@field battery? boolean the emulator writes it to the user's save file
 ---@field is_rom? boolean it comes from the ROM file
+---@field hides_patches? boolean a bus on which a native write to ROM takes effect out of sight
 ---@field name? string filled in by the core
 
 ---@class Game
@@ -13,8 +17,12 @@
 ---@field rom_hash string
 ---@field rom_path? string
 ---@field core? string where one emulator has several, whose states differ
+---@field firmware? string tells one boot ROM from another, where a state does not hold it
 ---@field bus? Region the CPU's address space
 ---@field regions table<string, Region>
+---@field unlisted? table<string, Region> other battery memories and ROMs, which only the native API reaches
+---@field batteries? Region[] filled in by the core
+---@field by_handle? table<any, Region> likewise
 ---@field lacks table<string, string> for each missing capability, why, and what has it
 
 ---Told of each access. `pc` is the instruction's address, where the adapter knows it, and `done` says
@@ -44,10 +52,13 @@
 ---@field set_buttons fun(port: integer, down: table<string, true>)
 ---@field screenshot fun(): string? a PNG or BMP file; nil if this emulator draws nothing
 ---@field save_state fun(): string? nil asks to be called again at the next instruction
----@field load_state fun(data: string): boolean? likewise
+---@field load_state fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
+---memory if it cannot be kept
+---@field battery? {read: fun(): string, string?; write: fun(data: string)} in place of the `battery` regions; `read`
+---also gives what follows the memory in a save file
 ---@field reset fun()
----@field watch fun(kind: string, address: integer?, length: integer?, fn: Watcher): function, boolean? gives its
----undoing, and true if the watcher is told `pc` before each access
+---@field watch fun(kind: string, address: integer?, length: integer?, fn: Watcher, lapse: fun(why: string)):
+---function, boolean? gives its undoing, and true if the watcher is told `pc` before each access
 ---@field rom_offset? fun(address: integer): integer?
 ---@field code_log? fun(): table<integer, integer> by ROM offset from 0; 1 is code, 2 is data
 ---@field turbo? fun(on: boolean)
@@ -83,6 +94,37 @@ function host.on_game_change(listener)
   listeners[#listeners + 1] = listener
 end
 
+function host.announce_game()
+  for _, listener in ipairs(listeners) do listener() end
+end
+
+---A name for this game's files, the same for as long as the ROM, the emulator and its core are.
+---@return string
+function host.game_key()
+  return text.file_safe(host.emulator():lower()) .. "-" .. text.file_safe(host.game().rom_hash:lower():sub(-12))
+end
+
+---@return string name of the emulator, and of its core, whose states these are
+function host.emulator()
+  local core = host.game().core
+  return host.adapter.kind .. (core and "-" .. core or "")
+end
+
+---@param game Game
+local function index_regions(game)
+  game.unlisted, game.batteries, game.by_handle = game.unlisted or {}, {}, {}
+  if game.bus then game.by_handle[game.bus.handle] = game.bus end
+  if game.regions.rom then game.by_handle[game.regions.rom.handle] = game.regions.rom end
+  for _, regions in ipairs({ game.regions, game.unlisted }) do
+    for _, name in ipairs(text.sorted_keys(regions)) do
+      local region = regions[name]
+      region.name = name
+      if region.battery and not game.by_handle[region.handle] then table.insert(game.batteries, region) end
+      game.by_handle[region.handle] = game.by_handle[region.handle] or region
+    end
+  end
+end
+
 local game_id
 
 ---Notice a new game, or new facts about the present one.
@@ -92,10 +134,8 @@ function host.refresh()
   if id == game_id then return false end
   local before, game = host.loaded, id and host.adapter.game() or nil
   game_id, host.loaded = id, game
-  for name, region in pairs(game and game.regions or {}) do region.name = name end
-  if not (before and game and before.rom_hash == game.rom_hash) then
-    for _, listener in ipairs(listeners) do listener() end
-  end
+  if game then index_regions(game) end
+  if not (before and game and before.rom_hash == game.rom_hash) then host.announce_game() end
   return true
 end
 

@@ -21,9 +21,8 @@ local MODULES = {
 }
 
 -- What those modules import that the core does not.
-local SUPPORT = [[lib/address.lua lib/check.lua lib/checkpoint.lua lib/machine.lua lib/types.lua
-  analysis/code.lua formats/ips.lua formats/lines.lua formats/symbols.lua formats/tbl.lua
-  cpu/arm.lua hints.lua service.lua systems.lua help/mcp.md]]
+local SUPPORT = [[lib/checkpoint.lua lib/types.lua formats/ips.lua formats/lines.lua formats/symbols.lua formats/tbl.lua
+  cpu/arm.lua hints.lua service.lua help/mcp.md]]
 
 local library = {}
 

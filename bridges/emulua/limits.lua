@@ -17,6 +17,11 @@ return {
   callback_seconds = 0.5,
   spawn_seconds = 2, -- between two waits
   states = 1000,
+  battery_copies = 100, -- for each game
+  record_bytes = 16 * MiB, -- older changes are forgotten; a patch can be undone for as long as it is in place
+  leak_bytes = 64 * MiB, -- what one call may lose by stepping an emulator that leaks
+  all_leak_bytes = 1024 * MiB, -- once all calls have lost this much, each may lose only...
+  last_leak_bytes = 2 * MiB,
   lua_memory = 512 * MiB,
   string_bytes = 128 * MiB,
   read_bytes = 64 * MiB, -- twice the largest GBA cartridge

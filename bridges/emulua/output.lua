@@ -56,6 +56,16 @@ function output.take_notices()
   return taken
 end
 
+---Keep what waits for the next reply from those that come before the result is called.
+---@return function bring_back
+function output.set_aside()
+  local kept = { notices, repeats, notices_lost, bridge_notices, output.pictures, output.errors }
+  notices, repeats, notices_lost, bridge_notices, output.pictures = {}, {}, 0, 0, {}
+  return function()
+    notices, repeats, notices_lost, bridge_notices, output.pictures, output.errors = table.unpack(kept)
+  end
+end
+
 ---Lines go to the call that is running, or else wait for the next reply as notices.
 ---@param line string
 ---@param label string whose they are

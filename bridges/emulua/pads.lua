@@ -14,9 +14,20 @@ local touched = {}
 ---@param buttons string[] the adapter's names
 ---@return function release
 function pads.press(port, buttons)
-  local press = { port = port, buttons = buttons }
-  presses[press], touched[port] = true, true
-  return function() presses[press] = nil end
+  local press, set = { port = port, buttons = buttons }, presses
+  set[press], touched[port] = true, true
+  return function() set[press] = nil end
+end
+
+---Let go of every button, until the result is called.
+---@return function bring_back
+function pads.set_aside()
+  local kept = presses
+  presses = {}
+  return function()
+    presses = kept
+    for press in next, kept do touched[press.port] = true end
+  end
 end
 
 ---Tell the emulator; called each time before the game runs on.

@@ -34,10 +34,13 @@ local function process_id()
   return tonumber(stat:match("%d+")) or 0
 end
 
-local function write_card()
+---@return boolean? written
+---@return string? problem
+function presence.write_card()
   if home.windows and not lock then lock = io.open(prefix .. "lock", "wb") end
   -- Written over, a card is never empty for a reader; what may be left after its frame is ignored.
-  if not files.write(card_path, card_data, "r+b") then files.write(card_path, card_data) end
+  if files.write(card_path, card_data, "r+b") then return true end
+  return files.write(card_path, card_data)
 end
 
 ---Change what the card says.
@@ -50,7 +53,7 @@ function presence.update(changes)
   end
   if not changed then return end
   card_data = wire.encode(presence.card)
-  write_card()
+  presence.write_card()
 end
 
 ---@param id? string the emulator's id under an earlier load of the bridge
@@ -63,7 +66,7 @@ function presence.start(id)
   id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or "w" .. presence.boot:sub(1, 4))
   card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
   presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
-    version = adapter.version, pid = pid, windowless = adapter.windowless, launch = os.getenv("EMULUA_LAUNCH") }
+    version = adapter.version, pid = pid, windowless = adapter.windowless, launch = home.launch }
 end
 
 ---@param name string
@@ -100,8 +103,13 @@ end
 function presence.pulse()
   os.remove(prefix .. "ping")
   local boot = owner()
-  if not boot then write_card() end
+  if not boot then presence.write_card() end
   return not boot or boot == presence.boot
+end
+
+---@return boolean
+function presence.told_to_quit()
+  return home.launch ~= nil and files.read(home.run .. home.launch .. ".quit", 0) ~= nil
 end
 
 function presence.leave()

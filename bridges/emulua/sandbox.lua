@@ -3,8 +3,10 @@
 
 local import = ...
 local home = import("home")
+local scratch = import("scratch")
 local tasks = import("tasks")
 local text = import("text")
+local workspace = import("workspace")
 
 local sandbox = {}
 
@@ -61,24 +63,46 @@ local function stays_inside(relative)
 end
 
 ---@return string
-function sandbox.work_folder()
-  return home.utf8_root:gsub("\\", "/") .. "/work/"
+local function utf8_root()
+  return (home.utf8_root:gsub("\\", "/"))
 end
 
----Where a snippet's file name leads. Relative names start in the work folder.
----@param name any
----@param for_emulator? boolean spell it for the emulator's API rather than for `io`
 ---@return string
-function sandbox.path(name, for_emulator)
+function sandbox.work_folder()
+  return workspace.recorded and workspace.recorded.work_folder or utf8_root() .. "/work/"
+end
+
+---@param name any
+---@return string name from the work folder, or else as it was given
+---@return boolean inside
+local function resolve(name)
   if type(name) ~= "string" then error(("a file name must be a string, not %s"):format(type(name)), 0) end
   local work, relative = sandbox.work_folder(), name:gsub("\\", "/")
   if relative:sub(1, #work) == work then relative = relative:sub(#work + 1) end
   if not stays_inside(relative) then
     sandbox.check(("%s, which is not a plain name inside the work folder %s")
       :format(text.quote(text.head(name, 200)), work))
-    if relative:find("^/") or relative:find("^%a:") then return name end
+    if relative:find("^/") or relative:find("^%a:") then return name, false end
   end
-  return (for_emulator and work or home.work) .. relative
+  return relative, true
+end
+
+---Where a snippet's file name leads. Relative names start in the work folder.
+---@param name any
+---@param use Use
+---@param for_emulator? boolean spell it for the emulator's API rather than for `io`
+---@return string
+function sandbox.path(name, use, for_emulator)
+  local relative, inside = resolve(name)
+  return inside and (for_emulator and utf8_root() or home.root) .. scratch.locate("work", relative, use) or relative
+end
+
+---A file's whole path, as a snippet is told it.
+---@param name string
+---@return string
+function sandbox.shown_path(name)
+  local relative, inside = resolve(name)
+  return inside and sandbox.work_folder() .. relative or relative
 end
 
 return sandbox

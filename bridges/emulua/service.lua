@@ -2,7 +2,15 @@
 
 local import = ...
 
+local address = import("lib.address")
+local battery = import("saves.battery")
 local compile = import("compile")
+local control = import("control")
+local host = import("host")
+local launched = import("saves.launched")
+local marks = import("marks")
+local patches = import("lib.patches")
+local rehearsal = import("rehearsal")
 
 return {
   ---Whether more lines could still make this code whole.
@@ -13,4 +21,28 @@ return {
   names = import("environment").names,
   snapshot = import("lib.checkpoint").snapshot,
   restore = import("lib.checkpoint").restore,
+  changes = import("changes").list,
+  begin_rehearsal = rehearsal.begin,
+  end_rehearsal = rehearsal.finish,
+  game_key = host.game_key,
+  firmware = function() return host.game().firmware end,
+  ---The ROM as it is now, and the patches that make it differ from its file.
+  rom = function()
+    local rom, undo = address.region("rom"), {}
+    for index, patch in ipairs(patches.list()) do
+      undo[index] = patch.region == rom.name and { patch.offset, marks.as_binary(patch.old) }
+    end
+    return { marks.as_binary(address.read(rom, 0, rom.size)), undo }
+  end,
+  ---@param content string one of the copies
+  put_save_back = function(content)
+    battery.protect("load")
+    battery.write(content, true)
+    local now = battery.look().content
+    if now == "" or now:sub(1, #content) ~= content:sub(1, #now) then
+      error("that copy does not fit this game's battery memory", 0)
+    end
+    control.stretch = nil
+    launched.keep()
+  end,
 }

@@ -6,8 +6,10 @@ local background = import("background")
 local errors = import("errors")
 local files = import("files")
 local limits = import("limits")
+local random = import("random")
 local sandbox = import("sandbox")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 tasks.allow_interrupts()
 
@@ -45,7 +47,7 @@ local function check_size(size, name)
 end
 
 -- These C functions can loop or allocate without end, and no hook reaches into them.
-local bounded_string, bounded_table = {}, {}
+local bounded_string, bounded_table = copy(import("patterns.guarded")), {}
 
 ---@param s string
 ---@param count integer
@@ -96,8 +98,11 @@ local function make_io(write_line)
   local library = { type = io.type, stdout = console, stderr = console }
   local defaults = { output = console }
 
-  function library.open(name, mode) return io.open(sandbox.path(name), mode) end
-  function library.lines(name, ...) return io.lines(sandbox.path(name), ...) end
+  function library.open(name, mode)
+    local use = type(mode) ~= "string" and "read" or mode:find("^w") and "write" or mode:find("[a+]") and "update"
+    return io.open(sandbox.path(name, use or "read"), mode)
+  end
+  function library.lines(name, ...) return io.lines(sandbox.path(name, "read"), ...) end
   for which, mode in pairs({ input = "r", output = "w" }) do
     library[which] = function(file)
       if type(file) == "string" then file = assert(library.open(file, mode)) end
@@ -126,7 +131,7 @@ local function add_loaders(globals, env)
   end
 
   function globals.loadfile(name, ...)
-    local code, problem = files.read(sandbox.path(name))
+    local code, problem = files.read(sandbox.path(name, "read"))
     if not code then return nil, problem end
     return globals.load(code:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\n]*", ""), name, ...)
   end
@@ -138,7 +143,7 @@ local function add_loaders(globals, env)
     if loaded[name] ~= nil then return loaded[name] end
     if type(globals[name]) == "table" then return globals[name] end
     local file = tostring(name):gsub("%.", "/") .. ".lua"
-    if not files.read(sandbox.path(file), 0) then
+    if not files.read(sandbox.path(file, "read"), 0) then
       sandbox.check(("require(%q), as %s is not in the work folder"):format(name, file))
       return require(name)
     end
@@ -198,15 +203,15 @@ function stdlib.expose(globals, env, write_line)
     globals[name] = _G[name]
   end
   globals.coroutine = copy(import("coroutines"))
-  globals.math, globals.utf8 = copy(math), copy(utf8)
+  globals.math, globals.utf8 = copy(math, random), copy(utf8)
   globals.string, globals.table = copy(string, bounded_string), copy(table, bounded_table)
   -- Methods that a snippet adds to `string` work, but it cannot replace those that the bridge calls.
-  tasks.string_methods = setmetatable(copy(string, bounded_string), { __index = globals.string })
+  workspace.string_methods = setmetatable(copy(string, bounded_string), { __index = globals.string })
   globals.io = make_io(write_line)
   globals.os = guarded("os", {
     clock = os.clock, date = os.date, difftime = os.difftime, time = os.time,
-    remove = function(name) return os.remove(sandbox.path(name)) end,
-    rename = function(old, new) return os.rename(sandbox.path(old), sandbox.path(new)) end,
+    remove = function(name) return os.remove(sandbox.path(name, "update")) end,
+    rename = function(old, new) return os.rename(sandbox.path(old, "update"), sandbox.path(new, "update")) end,
   })
   add_loaders(globals, env)
   add_metaprogramming(globals)

@@ -9,6 +9,7 @@
 ---@field mirrors fun(address: integer): integer[] of a canonical address, itself included
 ---@field is_rom fun(address: integer): boolean
 ---@field rom_addresses fun(offset: integer): integer[] where a ROM offset may be mapped, likeliest first
+---@field has_battery? fun(rom: fun(offset: integer): integer): boolean where emulators do not tell
 ---@field bank_size? integer the smallest piece of ROM that is mapped as one
 ---@field bank_unit? integer the size by which people count banks
 
@@ -43,6 +44,8 @@ systems.GB = {
   canonical = function(address) return address >= 0xE000 and address < 0xFE00 and address - 0x2000 or address end,
   mirrors = function(address) return spaced(address, 0x2000, address >= 0xC000 and address < 0xDE00 and 2 or 1) end,
   is_rom = function(address) return address < 0x8000 end,
+  -- These cartridge types have RAM but no battery.
+  has_battery = function(rom) return not ("\x02\x05\x08\x0C\x12\x1A\x1D"):find(string.char(rom(0x147)), 1, true) end,
   rom_addresses = function(offset) return { offset < 0x4000 and offset or 0x4000 + offset % 0x4000 } end,
 }
 

@@ -10,6 +10,7 @@
 local import = ...
 local host = import("host")
 local limits = import("limits")
+local workspace = import("workspace")
 
 local create, resume, yield = coroutine.create, coroutine.resume, coroutine.yield
 local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
@@ -35,6 +36,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field done? boolean
 ---@field results? table what it returned, packed
 ---@field failure? Failure
+---@field drives? boolean it has pressed a button or loaded a state, so it is playing the game
 ---@field atomic? boolean it must not be interrupted just now
 ---@field cleanups? table[]
 ---@field started? number
@@ -48,8 +50,6 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 local tasks = {
   ---@type Task?
   current = nil,
-  ---What `("x"):method()` finds while users' code runs.
-  string_methods = string,
   ---The first value of each yield that is meant for the bridge.
   SIGNAL = {},
   ---How the name of every chunk of users' code begins.
@@ -268,7 +268,7 @@ end
 local function enter(task)
   local outer = tasks.current
   if not outer then hosts_string_methods = string_meta.__index end
-  tasks.current, string_meta.__index = task, tasks.string_methods
+  tasks.current, string_meta.__index = task, workspace.string_methods
   return outer
 end
 

@@ -2,6 +2,9 @@
 
 local text = {}
 
+-- While a task runs, string methods are the snippets' own, which are slower and can be interrupted.
+local find, gsub = string.find, string.gsub
+
 local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
 for byte = 0, 255 do
   local char = string.char(byte)
@@ -12,7 +15,7 @@ end
 ---@param s string
 ---@return boolean
 function text.is_text(s)
-  return not s:find("[\0-\8\11\12\14-\31\127]") and utf8.len(s) ~= nil and not s:find("\194[\128-\159]")
+  return not find(s, "[\0-\8\11\12\14-\31\127]") and utf8.len(s) ~= nil and not find(s, "\194[\128-\159]")
 end
 
 ---At most `size` bytes from the start, without splitting a character.
@@ -32,7 +35,7 @@ end
 ---@param binary? boolean escape every byte, as is right for memory
 ---@return string
 function text.quote(s, binary)
-  return '"' .. s:gsub((binary or not text.is_text(s)) and "." or '[\t\n\r"\\]', ESCAPES) .. '"'
+  return '"' .. gsub(s, (binary or not text.is_text(s)) and "." or '[\t\n\r"\\]', ESCAPES) .. '"'
 end
 
 ---The string itself if it is text, else with the offending bytes escaped.
@@ -40,7 +43,7 @@ end
 ---@return string
 function text.printable(s)
   if text.is_text(s) then return s end
-  return (s:gsub("[\0-\8\11\12\14-\31\127-\255]", ESCAPES))
+  return (gsub(s, "[\0-\8\11\12\14-\31\127-\255]", ESCAPES))
 end
 
 ---The first line, short and printable.
@@ -50,6 +53,13 @@ end
 function text.line(s, size)
   local first = text.printable(text.head(s, size + 4):match("[^\r\n]*"))
   return #first > size and text.head(first, size - 3) .. "..." or first
+end
+
+---Safe in any file system, whether or not it tells upper from lower case.
+---@param s string
+---@return string
+function text.file_safe(s)
+  return (s:gsub("[^a-z0-9_-]", function(char) return ("%%%02X"):format(char:byte()) end))
 end
 
 ---Sixteen hex digits that tell one content from another. It is no defence against a forger.

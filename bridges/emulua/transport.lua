@@ -1,6 +1,7 @@
 -- Both channels as one: polls them, and sleeps on the one that spoke last.
 
 local import = ...
+local clock = import("clock")
 local host = import("host")
 
 ---@class Channel
@@ -14,12 +15,16 @@ local transport = {}
 
 -- A sleep on one channel is deaf to the others, so it is short; at 10 ms it costs about 1% of a core.
 local BUSY_MS, IDLE_MS, ONLY_CHANNEL_MS, BUSY_WAITS = 1, 10, 25, 30
+-- The share of a core that a spinning thread gets even on a loaded machine, and an idle window does not use.
+local SPINNING = 0.15
 
 ---@type Channel[]
 local channels = {}
 ---@type Channel?
 local latest
 local quiet_waits = 0
+---How long the bridge has slept lately, and how much CPU time the process used meanwhile.
+local slept, used = 0, 0
 
 ---@param deliver fun(message: table, respond: fun(message: table))
 ---@return integer? port
@@ -54,7 +59,19 @@ function transport.wait(briefly)
   local channel = sleeper()
   quiet_waits = quiet_waits + 1
   local ms = briefly and BUSY_MS or not channels[2] and ONLY_CHANNEL_MS or quiet_waits > BUSY_WAITS and IDLE_MS
-  if channel then channel.wait(ms or BUSY_MS) end
+  if not channel then return end
+  local began, cpu = clock.now(), os.clock()
+  channel.wait(ms or BUSY_MS)
+  slept, used = slept + clock.now() - began, used + os.clock() - cpu
+end
+
+---Whether another thread of the emulator may have been spinning since this was last asked. On Windows, where
+---`os.clock` is wall time, and with nothing to sleep on, that cannot be ruled out.
+---@return boolean
+function transport.others_were_busy()
+  local busy = used >= slept * SPINNING
+  slept, used = 0, 0
+  return busy
 end
 
 function transport.close()

@@ -54,14 +54,12 @@ async def play() -> bool:
         return text
 
     async with Client(server) as client:
-        launched = await call("emulators", "Start the embedded mGBA", action="launch", rom=str(DEMO_GAME))
-        if launched is None:
+        if await call("emulators", "Start the embedded mGBA", action="launch", rom=str(DEMO_GAME)) is None:
             return False
-        emulator = launched.split()[1].rstrip(":")
         for title, code in _STEPS:
-            if await call("execute_lua", title, code=code, description=title, emulator=emulator) is None:
+            if await call("execute_lua", title, code=code, description=title) is None:
                 return False
-        if await call("clear_callbacks", "End the cheat", label="invincible", emulator=emulator) is None:
+        if await call("clear_callbacks", "End the cheat", label="invincible") is None:
             return False
     console.print("\nNext: `emulua log` shows these calls, and `emulua setup` connects your own emulator.")
     return True

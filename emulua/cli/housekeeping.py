@@ -1,4 +1,4 @@
-"""The commands that set emulators up, and list, start and stop them."""
+"""The commands that set emulators up, and list, start and stop them, and look after their saves."""
 
 import json
 import sys
@@ -109,4 +109,28 @@ def clear(label: str | None, emulator: str | None) -> None:
     sys.exit(0 if result.ok else 1)
 
 
-COMMANDS = [setup, doctor, list_emulators, launch_emulator, stop, release, clear]
+@click.command()
+@click.option("--restore", "copy_id", metavar="ID", help="Put this copy back, after copying what it replaces.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with each copy's file.")
+@options.emulator
+def saves(copy_id: str | None, as_json: bool, emulator: str | None) -> None:
+    """List the copies of battery saves, or put one back.
+
+    A copy is made before emulua changes a save, or plays a game that might. It goes back into the connected
+    emulator that has its game, or else into that game's next launch.
+    """
+    from emulua import copies
+
+    home = _home()
+    if copy_id:
+        click.echo(printable(copies.put_back(home, copy_id, emulator)))
+        return
+    found = copies.read_all(home)
+    for copy in found:
+        row = f"{copy.id}  {copy.time.replace('T', ' ')}  {copy.maker:7}  {copy.rom} ({copy.game})"
+        click.echo(json.dumps(vars(copy), default=str) if as_json else printable(row))
+    if not as_json:
+        show.note(f"`emulua saves --restore ID` puts one back; the files are in {home.saves}" if found else "no copies")
+
+
+COMMANDS = [setup, doctor, list_emulators, launch_emulator, stop, release, clear, saves]

@@ -4,8 +4,9 @@ import json
 import re
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from emulua.api import Emulator
     from emulua.journal.plan import Step
     from emulua.journal.reader import Entry, Journal
+    from emulua.journal.replay import Difference
 
 _FOLLOW_SECONDS = 0.2
 
@@ -103,11 +105,11 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
     """Run journalled calls again.
 
     On a connected emulator, they run on the game as it is now. With --rom or --check, calls that were made
-    during a hold start from the checkpoint of that hold, and repeat exactly. After --check, a connected
-    emulator's game is put back where it was.
+    during a hold start from the checkpoint of that hold, and repeat exactly; no file or state of yours is
+    written, and a connected game is left as it was.
     """
     from emulua.journal import plan
-    from emulua.journal.replay import game_put_back, require_same_rom
+    from emulua.journal.replay import require_same_rom
 
     journal = _journal()
     entries, caveats = plan.select(journal, *calls)
@@ -118,24 +120,40 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
         entries = [replace(entries[0], code=code or "")]
     exact = check or target["rom"]
     steps: list[Step] = [*caveats, *(plan.exactly(journal, entries) if exact else map(plan.Run, entries))]
-    with ExitStack() as stack:
-        emulator = stack.enter_context(options.open_target("replay", **target))
+    with options.open_target("replay", **target) as emulator:
         if not any_rom:
-            require_same_rom(entries[0], emulator.client.choose(emulator.id))
-        if not target["rom"] and any(isinstance(step, plan.Restore) for step in steps):
-            stack.enter_context(game_put_back(emulator))
-        problem = _follow(steps, journal, emulator, check, any_rom)
+            require_same_rom(entries[0], emulator.client.choose(None))
+        if target["rom"]:
+            emulator.client.use_scratch()
+        follow = partial(_follow, steps, journal, check=check, any_rom=any_rom)
+        problem = _check_connected(emulator, follow) if check and not target["rom"] else follow(emulator)
     if problem:
-        click.secho(printable(problem), err=True, fg="red")
+        click.secho(printable(problem.text), err=True, fg="red")
         sys.exit(1)
     if check:
         click.echo(f"{len(entries)} call(s) gave what was recorded")
 
 
-def _follow(steps: list["Step"], journal: "Journal", emulator: "Emulator", check: bool, any_rom: bool) -> str | None:
+def _check_connected(live: "Emulator", follow: Callable[["Emulator"], "Difference | None"]) -> "Difference | None":
+    from emulua.journal import stage
+
+    with stage.twin(live) as twin:
+        if twin:
+            problem = follow(twin)
+            # A window may have colours or a border that a throw-away emulator without one has not.
+            alike = twin.client.choose(None).windowless == live.client.choose(None).windowless
+            if alike or not (problem and problem.in_picture):
+                return problem
+    with stage.rehearsal(live) as lent:
+        return follow(lent)
+
+
+def _follow(
+    steps: list["Step"], journal: "Journal", emulator: "Emulator", check: bool, any_rom: bool
+) -> "Difference | None":
     """Carry out a plan, as far as its first problem."""
     from emulua.journal import plan
-    from emulua.journal.replay import difference, run_again
+    from emulua.journal.replay import Difference, difference, run_again
 
     several = sum(isinstance(step, plan.Run) for step in steps) > 1
     quiet = not (check and several and sys.stderr.isatty())
@@ -154,11 +172,11 @@ def _follow(steps: list["Step"], journal: "Journal", emulator: "Emulator", check
                     show.note(f"#{entry.seq} {entry.description}" + " (leading up)" * step.leading_up)
                 result = run_again(emulator, entry, any_rom)
                 if check and not step.leading_up and (found := difference(journal, entry, result)):
-                    return f"#{entry.seq} ({entry.description}) differs in {found}"
+                    return replace(found, text=f"#{entry.seq} ({entry.description}) differs in {found.text}")
                 if not check and not step.leading_up:
                     show.result(result)
                     if not result.ok and (entry.outcome == "ok" or not several):
-                        return f"#{entry.seq} did not succeed"
+                        return Difference(f"#{entry.seq} did not succeed")
     return None
 
 

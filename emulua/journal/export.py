@@ -59,7 +59,9 @@ def _python_call(journal: Journal, entry: Entry) -> Iterator[str]:
         yield f"    assert result.digest() == {entry.digest!r}"
     else:
         yield f"    assert result.text == {_python_string(entry.text)}"
-    if entry.output:
+    if entry.output_digest:
+        yield f"    assert result.reply.output_digest == {entry.output_digest!r}"
+    elif entry.output:
         yield f"    assert result.output == {_python_string(entry.output)}"
     if entry.pictures:
         yield f"    assert result.fingerprints == {[journal.fingerprint(name) for name in entry.pictures]!r}"
@@ -73,7 +75,7 @@ def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]
         yield "import base64\nimport zlib\n"
     failures = any(isinstance(step, plan.Run) and step.entry.outcome != "ok" for step in steps)
     yield "import pytest\n" + "\nimport emulua\n" * failures + "\n"
-    yield f"@pytest.mark.emulua(rom={first.rom_path!r}, emulator={first.kind!r})"
+    yield f"@pytest.mark.emulua(rom={first.rom_path!r}, emulator={first.kind!r}, scratch=True)"
     yield f"def test_calls_{first.seq}_to_{entries[-1].seq}(emulator):"
     for step in steps:
         if isinstance(step, plan.Caveat):

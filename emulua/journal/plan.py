@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from emulua.errors import EmuluaError
 from emulua.journal.reader import Entry, Journal
@@ -37,7 +38,8 @@ def select(journal: Journal, first: int, last: int) -> tuple[list[Entry], list[C
     entries = journal.between(first, last)
     if not entries:
         which = f"#{first}" if first == last else f"from #{first} to #{last}"
-        raise EmuluaError(f"the journal has no call {which}; its last is #{journal.last_seq()}")
+        last = journal.last_seq()
+        raise EmuluaError(f"the journal has no call {which}; " + (f"its last is #{last}" if last else "it is empty"))
     if len(entries) > 1:
         entries = [entry for entry in entries if entry.outcome != "did_not_run"] or entries
     kept = [entry for entry in entries if (entry.kind, entry.rom_hash) == (entries[0].kind, entries[0].rom_hash)]
@@ -46,31 +48,42 @@ def select(journal: Journal, first: int, last: int) -> tuple[list[Entry], list[C
 
 
 def exactly(journal: Journal, entries: list[Entry]) -> Iterator[Step]:
-    stretch: int | None = None
-    was_free = False
+    """Each emulator's calls come together, so that no checkpoint is gone back to twice."""
+    by_bridge: dict[str, list[Entry]] = {}
     for entry in entries:
-        if entry.stretch is None and not was_free and entry.outcome != "did_not_run":
-            yield Caveat(f"the game ran freely before #{entry.seq}, so it cannot be replayed exactly")
-        elif entry.stretch is not None and entry.stretch != stretch:
-            yield from _lead_up(journal, entry, [other for other in entries if other.stretch == entry.stretch])
-        if entry.outcome in ("stopped", "unknown", None):
-            yield Caveat(f"#{entry.seq} did not run to its end, so it may stop at another point")
-        stretch, was_free = entry.stretch, entry.stretch is None
-        yield Run(entry)
+        by_bridge.setdefault(entry.boot, []).append(entry)
+    for calls in by_bridge.values():
+        words: set[str] = set()
+        for stretch, group in groupby(calls, lambda entry: entry.stretch):
+            asked = list(group)
+            if stretch is not None:
+                yield from _lead_up(journal, asked, stretch, words)
+            elif asked[0].outcome != "did_not_run":
+                yield Caveat(f"the game ran freely before #{asked[0].seq}, so it cannot be replayed exactly")
+            for entry in asked:
+                if entry.outcome in ("stopped", "unknown", None):
+                    yield Caveat(f"#{entry.seq} did not run to its end, so it may stop at another point")
+                if entry.cut and not entry.digest:
+                    yield Caveat(f"the value of #{entry.seq} was too large or deep to compare past its start")
+                yield Run(entry)
+            words |= _words(asked)
 
 
-def _lead_up(journal: Journal, entry: Entry, asked: list[Entry]) -> Iterator[Step]:
-    assert entry.stretch is not None
-    before = [other for other in journal.between(entry.stretch, entry.seq) if other.stretch == entry.stretch]
-    start = before[0]
+def _words(entries: list[Entry]) -> set[str]:
+    return {word for entry in entries for word in re.findall(r"\w+", entry.code)}
+
+
+def _lead_up(journal: Journal, asked: list[Entry], stretch: int, replayed: set[str]) -> Iterator[Step]:
+    """`replayed` has the words of the calls replayed so far, which have left their globals and callbacks."""
+    before = [other for other in journal.between(stretch, asked[0].seq - 1) if other.stretch == stretch]
+    start = (before or asked)[0]
     checkpoint = journal.checkpoint(start)
     if not (checkpoint and start.checkpoint):
-        yield Caveat(f"the journal lacks the checkpoint of #{entry.stretch}, where this hold began")
+        yield Caveat(f"the journal lacks the checkpoint of #{stretch}, where this hold began")
         return
-    used = {word for other in before + asked for word in re.findall(r"\w+", other.code)}
-    if missing := sorted(used.intersection(start.checkpoint["globals"])):
+    if missing := sorted(_words(before + asked).intersection(start.checkpoint["globals"]) - replayed):
         yield Caveat(f"these globals were set before #{start.seq}, and are not restored: {', '.join(missing)}")
-    if start.checkpoint["callbacks"]:
+    if not replayed and start.checkpoint["callbacks"]:
         yield Caveat(f"{start.checkpoint['callbacks']} callback(s) from before #{start.seq} are not restored")
     yield Restore(checkpoint)
-    yield from (Run(other, leading_up=True) for other in before[:-1])
+    yield from (Run(other, leading_up=True) for other in before)

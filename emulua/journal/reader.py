@@ -36,7 +36,9 @@ class Entry:
     text: str = ""
     output: str = ""
     notices: list[str] = field(default_factory=list)
+    cut: bool = False
     digest: str | None = None
+    output_digest: str | None = None
     pictures: list[str] = field(default_factory=list)
     ms: float | None = None
     end_frame: int | None = None
@@ -64,7 +66,7 @@ def _parse(line: bytes) -> Record | None:
         record = json.loads(line)
     except ValueError:
         return None
-    if not isinstance(record, dict) or not isinstance(record.get("seq"), int):
+    if not isinstance(record, dict) or not isinstance(record.get("seq"), int) or "type" not in record:
         return None
     if record.get("v") != FORMAT:
         raise EmuluaError(f"call #{record['seq']} was journalled by a later release; upgrade emulua")
@@ -72,7 +74,10 @@ def _parse(line: bytes) -> Record | None:
 
 
 def _entry(call: Record, result: Record | None) -> Entry:
-    return Entry(**{key: value for key, value in (call | (result or {})).items() if key in _FIELDS})
+    try:
+        return Entry(**{key: value for key, value in (call | (result or {})).items() if key in _FIELDS})
+    except TypeError as error:
+        raise EmuluaError(f"the journal's line for call #{call['seq']} lacks some of its fields") from error
 
 
 def _forwards(data: Buffer, position: int) -> Iterator[tuple[Record, int]]:
@@ -178,4 +183,7 @@ class Journal:
         return fingerprint(self.read_file(name))
 
     def checkpoint(self, entry: Entry) -> bytes | None:
-        return zlib.decompress(self.read_file(entry.checkpoint["file"])) if entry.checkpoint else None
+        try:
+            return zlib.decompress(self.read_file(entry.checkpoint["file"])) if entry.checkpoint else None
+        except zlib.error as error:
+            raise EmuluaError(f"the checkpoint of #{entry.seq} in {self.folder} is damaged: {error}") from error

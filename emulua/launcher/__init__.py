@@ -4,19 +4,20 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from emulua import install
+from emulua import install, origin, scratch
 from emulua.cards import Cards
 from emulua.errors import EmuluaError
-from emulua.launcher import embedded, programs, roms
+from emulua.launcher import bizhawk, embedded, mesen, programs, roms, saves
 from emulua.messages import PRIVATE, Card
 from emulua.paths import BRIDGES, KINDS, Home
 
-_START_SECONDS, _STOP_SECONDS = 45, 10
-# How long a bridge gets to close its own emulator. The embedded one has nothing to save.
-_GRACE = {"mgba": 0, "mesen": 0.3, "bizhawk": 5}
+_SLOW_SECONDS, _START_SECONDS, _STOP_SECONDS = 1, 45, 10
+# How long a bridge gets to keep the game's save, and to close its emulator if it can.
+_GRACE = {"mgba": 3, "mesen": 1, "bizhawk": 5}
 _MISSING_LIBRARY = 127
 
 
@@ -27,11 +28,7 @@ class Launched:
     guardian: "subprocess.Popen[bytes]"
 
     def stop(self) -> None:
-        if self.guardian.poll() is None and self.home.run.exists():
-            (self.home.run / f"{self.card.launch}.quit").touch()  # A forked child may hold the pipe open.
-        if self.guardian.stdin:
-            self.guardian.stdin.close()
-        self.guardian.wait(_STOP_SECONDS)
+        _end(self.guardian, self.home.run / f"{self.card.launch}.quit")
         Cards(self.home).all()  # This clears its files away.
 
 
@@ -49,62 +46,149 @@ def _choose_kind(home: Home, rom: Path, kind: str | None) -> str:
     return kind.lower()
 
 
+@dataclass
+class _Launch:
+    """`folder` is this launch's own, and is named by its token."""
+
+    home: Home
+    kind: str
+    folder: Path
+    rom: Path
+    detached: bool
+    private: bool
+    save: saves.Start | None = None
+
+    def file(self, suffix: str) -> Path:
+        return self.home.run / f"{self.folder.name}.{suffix}"
+
+
 def start(home: Home, rom: Path, kind: str | None, *, private: bool = False, detached: bool = False) -> Launched:
     """Start an emulator, and wait for its bridge. Unless `detached`, it ends when this process does."""
     home.prepare()
-    save = rom.expanduser().absolute().with_suffix(".sav")
-    rom = roms.prepare(home, rom)
-    kind = _choose_kind(home, rom, kind)
-    token = PRIVATE * private + os.urandom(6).hex()
-    if kind != "mgba":
-        install.bridges(home)
-        return _run(home, kind, programs.command(home, kind, rom, f"{home.run}/{token}"), token, rom, detached)
-    arguments = [str(BRIDGES / "mgba.lua"), str(rom), *[str(save)] * (save.exists() and not private)]
+    rom = roms.locate(rom)
+    folder = scratch.make(home, PRIVATE * private + os.urandom(6).hex(), os.getpid())
     try:
-        return _run(home, kind, [str(embedded.host_program()), *arguments], token, rom, detached)
+        origin.note(folder, rom)
+        name, data = roms.read(rom)
+        kind = _choose_kind(home, Path(name), kind)
+        launch = _Launch(home, kind, folder, rom, detached, private)
+        if data:
+            mark = folder.name if private else saves.mark(rom)
+            launch.rom = folder / (mesen.copy_name(name, mark) if kind == "mesen" else name)
+            roms.copy(rom, data, launch.rom)
+        return _start_embedded(launch, rom) if kind == "mgba" else _start_users(launch, rom, name)
+    except BaseException as error:
+        scratch.remove(folder)
+        if isinstance(error, OSError):
+            raise EmuluaError(f"cannot launch: {error.filename or home.root}: {error.strerror}") from error
+        raise
+
+
+def _start_users(launch: _Launch, rom: Path, name: str) -> Launched:
+    home, kind = launch.home, launch.kind
+    program, bridge = programs.require(home, kind), home.bridges / f"{kind}.lua"
+    install.bridges(home)
+    if kind == "bizhawk":
+        kept = None if launch.private else home.launched_saves / kind
+        return _run(launch, bizhawk.command(program, launch.rom, bridge, launch.folder, kept))
+    command = mesen.command(program, launch.rom, bridge)
+    if not launch.private:
+        launch.save = saves.choose(home, kind, rom, mesen.persons_save(program, name))
+        if launch.save.content and launch.rom != rom:
+            launch.file("resume").write_bytes(launch.save.content)
+    return _run(launch, command)
+
+
+def _start_embedded(launch: _Launch, rom: Path) -> Launched:
+    arguments = [str(BRIDGES / "mgba.lua"), str(launch.rom)]
+    if not launch.private:
+        launch.save = saves.choose(launch.home, launch.kind, rom, rom.with_suffix(".sav"))
+        (launch.folder / "start.save").write_bytes(launch.save.content)
+        arguments.append(str(launch.folder / "start.save"))
+    try:
+        return _run(launch, [str(embedded.host_program()), *arguments])
     except _EndedError as error:
         if error.status != _MISSING_LIBRARY:
             raise
     # The system's libmgba has been upgraded since the host was built.
-    return _run(home, kind, [str(embedded.host_program(rebuild=True)), *arguments], token, rom, detached)
+    return _run(launch, [str(embedded.host_program(rebuild=True)), *arguments])
 
 
 class _EndedError(EmuluaError):
     status = 0
 
 
-def _run(home: Home, kind: str, command: list[str], token: str, rom: Path, detached: bool) -> Launched:
-    prefix, cards = f"{home.run}/{token}", Cards(home)
-    log = Path(f"{prefix}.log")
-    guardian_command = [sys.executable, "-P", str(Path(__file__).with_name("guardian.py")), prefix]
-    with log.open("wb") as errors:
-        guardian = subprocess.Popen(
-            [*guardian_command, "detached" if detached else "tied", str(_GRACE[kind]), *command],
-            stdin=subprocess.DEVNULL if detached else subprocess.PIPE,
+def _spawn(launch: _Launch, command: list[str]) -> "subprocess.Popen[bytes]":
+    grace = 0 if launch.private and launch.kind != "bizhawk" else _GRACE[launch.kind]
+    guardian = [sys.executable, "-P", str(Path(__file__).with_name("guardian.py"))]
+    guardian += [str(launch.home.run / launch.folder.name), str(launch.folder)]
+    variables = {"HOME": launch.home.root, "LAUNCH": launch.folder.name, "ROM": launch.rom}
+    variables |= {"SAVE": launch.save.name if launch.save else ""}
+    with launch.file("log").open("wb") as errors:
+        return subprocess.Popen(
+            [*guardian, "detached" if launch.detached else "tied", str(grace), *command],
+            stdin=subprocess.DEVNULL if launch.detached else subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=errors,
-            env=os.environ | {"EMULUA_HOME": str(home.root), "EMULUA_LAUNCH": token, "EMULUA_ROM": str(rom)},
+            env=os.environ | {f"EMULUA_{name}": str(value) for name, value in variables.items()},
             start_new_session=True,  # Ctrl-C in the terminal stops a snippet, and not the emulator.
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
             | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-    began = time.monotonic()
-    while guardian.poll() is None and (waited := time.monotonic() - began) < _START_SECONDS:
-        if card := next((card for card in cards.all() if card.launch == token and card.rom), None):
-            return Launched(card, home, guardian)
+
+
+def _await_bridge(launch: _Launch, guardian: "subprocess.Popen[bytes]") -> Card | None:
+    """None if the emulator has ended."""
+    cards, began = Cards(launch.home), time.monotonic()
+    while guardian.poll() is None:
+        waited = time.monotonic() - began
+        if not (launch.file("resume").exists() or launch.file("resumed").exists()):
+            for card in cards.all():
+                if card.launch == launch.folder.name and card.rom:
+                    return card
+        if waited > _SLOW_SECONDS:  # A bridge on a full disk has no way to say so, and this raises.
+            launch.file("probe").write_bytes(bytes(8192))
+            launch.file("probe").unlink()
+        if launch.file("failed").exists() and (said := launch.file("failed").read_text("utf-8", "replace")):
+            raise EmuluaError(f"in {launch.kind}, {said}")
+        if waited > _START_SECONDS:
+            raise EmuluaError(
+                f"{launch.kind} did not load {launch.rom.name} and the bridge within {_START_SECONDS} s, and was "
+                "closed; start it by hand once, in case it shows a first-run dialog or cannot run this ROM"
+            )
         time.sleep(min(0.002 + waited / 20, 0.05))
-    said = "".join(log.read_text("utf-8", "replace").strip().splitlines()[-1:])
-    if guardian.returncode is None:
-        Path(f"{prefix}.quit").touch()
-        guardian.wait(_STOP_SECONDS)
-        raise EmuluaError(
-            f"{kind} did not load {rom.name} and the bridge within {_START_SECONDS} s, and was closed; "
-            "start it by hand once, in case it shows a first-run dialog or cannot run this ROM"
-        )
-    log.unlink(missing_ok=True)
-    error = _EndedError(f"{kind} ended at once, with status {guardian.returncode}{said and ': '}{said}")
+    return None
+
+
+def _run(launch: _Launch, command: list[str]) -> Launched:
+    guardian = _spawn(launch, command)
+    try:
+        card = _await_bridge(launch, guardian)
+        if card:
+            scratch.hand_to(launch.folder, guardian.pid)
+            if launch.save:
+                launch.save.taken()
+            return Launched(card, launch.home, guardian)
+    except BaseException:
+        _end(guardian, launch.file("quit"))
+        raise
+    said = "".join(launch.file("log").read_text("utf-8", "replace").strip().splitlines()[-1:])
+    for suffix in ("log", "resume"):
+        launch.file(suffix).unlink(missing_ok=True)
+    error = _EndedError(f"{launch.kind} ended at once, with status {guardian.returncode}{said and ': '}{said}")
     error.status = guardian.returncode
     raise error
+
+
+def _end(guardian: "subprocess.Popen[bytes]", quit_file: Path) -> None:
+    if guardian.poll() is None:
+        with suppress(OSError):  # With no room for the file, or no folder, the pipe or a signal still tells it.
+            quit_file.touch()  # A forked child may hold the pipe open.
+        if not (guardian.stdin or quit_file.exists()):
+            guardian.terminate()
+    if guardian.stdin:
+        guardian.stdin.close()
+    guardian.wait(_STOP_SECONDS)
 
 
 def stop(home: Home, wanted: str | None) -> Card:

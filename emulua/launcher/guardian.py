@@ -1,13 +1,15 @@
 """Runs an emulator, and ends it when its launcher dies or asks. Started by path, with:
 
-    guardian.py PREFIX tied|detached GRACE_SECONDS COMMAND...
+    guardian.py PREFIX FOLDER tied|detached GRACE_SECONDS COMMAND...
 
 A tied guardian's standard input is a pipe that only the launcher holds, so it closes however the launcher
 ends. The file PREFIX.quit asks too, from any process; no process id is ever trusted. The bridge watches that
 file as well, and in the time of grace closes its emulator properly if it can, which writes the battery save.
+FOLDER is the launch's own, and goes with the emulator.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -34,7 +36,7 @@ def _end(emulator: "subprocess.Popen[bytes]") -> None:
             process.kill()
 
 
-def _guard(prefix: str, tied: bool, grace: float, command: list[str]) -> int:
+def _guard(prefix: str, folder: str, tied: bool, grace: float, command: list[str]) -> int:
     quit_file, wake = Path(f"{prefix}.quit"), threading.Event()
     emulator = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
@@ -59,8 +61,9 @@ def _guard(prefix: str, tied: bool, grace: float, command: list[str]) -> int:
     for path in quit_file.parent.glob(f"{Path(prefix).name}.*"):
         with suppress(OSError):
             path.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(_guard(sys.argv[1], sys.argv[2] == "tied", float(sys.argv[3]), sys.argv[4:]))
+    sys.exit(_guard(sys.argv[1], sys.argv[2], sys.argv[3] == "tied", float(sys.argv[4]), sys.argv[5:]))

@@ -16,6 +16,7 @@
 #include <mgba/core/log.h>
 #include <mgba/core/scripting.h>
 #include <mgba/script/context.h>
+#include <mgba/script/macros.h>
 #ifdef MGBA_0_11
 #include <mgba/debugger/debugger.h>
 #include <mgba/script/base.h>
@@ -32,6 +33,7 @@
 #define FLAT_OUT "emulua_flat_out"
 #define MOST_LAG 0.05 /* Longer than this is a hold, and is not made up for. */
 
+static struct mCore* core;
 static struct mScriptContext context;
 static uint32_t pixels[SCREEN_SIDE * SCREEN_SIDE];
 
@@ -48,6 +50,14 @@ static void log_line(struct mLogger* logger, int category, enum mLogLevel level,
 	static void on_##name(void* unused) { mScriptContextTriggerCallback(&context, #name); }
 EVENT(frame) EVENT(crashed) EVENT(sleep) EVENT(stop) EVENT(keysRead) EVENT(savedataUpdated) EVENT(alarm)
 #endif
+
+/* On 0.10, emu:readRegister leaks its result, and the bridge's stepper reads millions. */
+static uint32_t read_register(const char* name) {
+	int32_t value = 0;
+	core->readRegister(core, name, &value);
+	return value;
+}
+mSCRIPT_BIND_FUNCTION(read_register_binding, U32, read_register, 1, CHARP, name);
 
 static int fail(const char* what, const char* detail) {
 	fprintf(stderr, "%s: %s\n", what, detail ? detail : "unknown cause");
@@ -89,7 +99,7 @@ int main(int argc, char** argv) {
 	static struct mLogger silent = { .log = log_nothing }, console = { .log = log_line };
 	mLogSetDefaultLogger(&silent);
 
-	struct mCore* core = mCoreFind(argv[2]);
+	core = mCoreFind(argv[2]);
 	if (!core || !core->init(core)) {
 		return fail("mGBA does not recognise this ROM", argv[2]);
 	}
@@ -129,6 +139,7 @@ int main(int argc, char** argv) {
 		return fail(lua ? "cannot open the script" : "this libmgba was built without Lua", argv[1]);
 	}
 	lua->setGlobal(lua, FLAT_OUT, &mSCRIPT_MAKE_BOOL(false));
+	lua->setGlobal(lua, "emulua_register", &read_register_binding);
 	if (!lua->load(lua, argv[1], script) || !lua->run(lua)) {
 		return fail("the script failed", lua->getError(lua));
 	}

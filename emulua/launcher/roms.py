@@ -1,14 +1,19 @@
-"""Checks that a file is a ROM, and takes one out of a zip."""
+"""Checks that a file is a ROM, and makes the copy that a launched emulator runs on."""
 
-import hashlib
+import lzma
+import os
+import shutil
 import zipfile
+import zlib
 from pathlib import Path
 
 from emulua.errors import EmuluaError
-from emulua.paths import Home
 
 HANDHELD = (".gb", ".gbc", ".sgb", ".gba")
 _OTHERS = (".nes", ".fds", ".unf", ".sfc", ".smc", ".pce", ".sms", ".gg", ".sg", ".ws", ".wsc", ".md", ".gen")
+_DISCS = (".cue", ".ccd", ".mds", ".toc", ".gdi", ".m3u", ".iso", ".chd", ".xml")
+# What emulators load by themselves from beside a ROM: patches, and debug information.
+_COMPANIONS = (".ips", ".bps", ".ups", ".dbg", ".mlb", ".sym", ".fns", ".cdb", ".elf")
 _MOST_BYTES = 128 * 1024 * 1024
 
 # What every ROM of a system has: an offset, and the bytes there.
@@ -20,20 +25,38 @@ _MARKS = {
 _SAME_AS = {".gbc": ".gb", ".sgb": ".gb"}
 
 
-def prepare(home: Home, rom: Path) -> Path:
-    """The absolute path of the ROM itself."""
-    rom = rom.expanduser().absolute()
+def locate(rom: Path) -> Path:
+    if "\0" in str(rom):
+        raise EmuluaError("the ROM's path holds a NUL character")
+    rom = Path(os.path.abspath(os.path.expanduser(rom)))
     if not rom.is_file():
         raise EmuluaError(f"there is no ROM file at {rom}")
-    if rom.suffix.lower() == ".zip":
-        rom = _unzip(home, rom)
-    suffix = rom.suffix.lower()
-    with rom.open("rb") as file:
-        start = file.read(0x200)
-    offset, mark = _MARKS.get(_SAME_AS.get(suffix, suffix), (0, b""))
-    if not start or start[offset : offset + len(mark)] != mark:
-        raise EmuluaError(f"{rom.name} is not a {suffix} ROM: it is empty, or its header is wrong")
     return rom
+
+
+def read(rom: Path) -> tuple[str, bytes | None]:
+    """The name and content of the ROM itself. A disc has none: it is too large, or in several files."""
+    if rom.suffix.lower() == ".zip":
+        name, data = _unzip(rom)
+    elif rom.suffix.lower() in _DISCS or (not is_known(rom) and rom.stat().st_size > _MOST_BYTES):
+        return rom.name, None
+    elif rom.stat().st_size > _MOST_BYTES:
+        raise EmuluaError(f"{rom.name} is over the limit of {_MOST_BYTES >> 20} MiB")
+    else:
+        name, data = rom.name, rom.read_bytes()
+    suffix = Path(name).suffix.lower()
+    offset, mark = _MARKS.get(_SAME_AS.get(suffix, suffix), (0, b""))
+    if not data or data[offset : offset + len(mark)] != mark:
+        raise EmuluaError(f"{name} is not a {suffix} ROM: it is empty, or its header is wrong")
+    return name, data
+
+
+def copy(rom: Path, data: bytes, target: Path) -> None:
+    """Emulators map the file or read it again at a reset, so a new build must not replace it under them."""
+    target.write_bytes(data)
+    for suffix in _COMPANIONS:
+        if rom.with_suffix(suffix).is_file():
+            shutil.copyfile(rom.with_suffix(suffix), target.with_suffix(suffix))
 
 
 def is_handheld(rom: Path) -> bool:
@@ -44,7 +67,7 @@ def is_known(rom: Path) -> bool:
     return rom.suffix.lower() in HANDHELD + _OTHERS
 
 
-def _unzip(home: Home, archive: Path) -> Path:
+def _unzip(archive: Path) -> tuple[str, bytes]:
     try:
         with zipfile.ZipFile(archive) as opened:
             members = [
@@ -59,11 +82,7 @@ def _unzip(home: Home, archive: Path) -> Path:
             if members[0].file_size > _MOST_BYTES:
                 raise EmuluaError(f"the ROM in {archive.name} is over the limit of {_MOST_BYTES >> 20} MiB")
             data = opened.read(members[0])
-    except (zipfile.BadZipFile, RuntimeError) as error:
-        raise EmuluaError(f"{archive.name} cannot be unzipped: {error}") from error
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise EmuluaError(f"{archive.name} cannot be unzipped: {str(error) or 'it ends early'}") from error
     # The archive's own name is kept, as emulators name the battery save after the file.
-    rom = home.root / "roms" / hashlib.sha256(data).hexdigest()[:16] / (archive.stem + Path(members[0].filename).suffix)
-    if not rom.exists() or rom.stat().st_size != len(data):
-        rom.parent.mkdir(parents=True, exist_ok=True)
-        rom.write_bytes(data)
-    return rom
+    return archive.stem + Path(members[0].filename).suffix, data

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -52,7 +52,7 @@ class Tools:
         self._client = client
         #: One thread for each emulator, so that its calls run in the order that they came.
         self._lanes: dict[str | None, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(1))
-        self._waiting = 0
+        self._waiting: Counter[str | None] = Counter()
         self._launched: list[launcher.Launched] = []
 
     def close(self) -> None:
@@ -67,7 +67,7 @@ class Tools:
         if model is None:
             raise MCPError(types.INVALID_PARAMS, f"no tool {params.name!r}; there are {', '.join(tools.ARGUMENTS)}")
         try:
-            if self._waiting >= MAX_WAITING_CALLS:
+            if self._waiting.total() >= MAX_WAITING_CALLS:
                 raise EmuluaError(f"{MAX_WAITING_CALLS} calls are already waiting")
             lane, job = self._plan(model.model_validate(params.arguments or {}))
             return await self._in_lane(context, lane, job)
@@ -82,11 +82,14 @@ class Tools:
             return None, lambda _: _text(self._manage(arguments))
         assert isinstance(arguments, tools.ExecuteLua | tools.ClearCallbacks)
         card = None
-        with suppress(EmuluaError):  # The job chooses again, with patience, and reports what is wrong.
-            card = self._client.choose(arguments.emulator, patience=0)
+        # A call that follows a launch is for that emulator, so it waits in the same lane.
+        if arguments.emulator or not self._waiting[None]:
+            with suppress(EmuluaError):  # The job chooses again, with patience, and reports what is wrong.
+                card = self._client.choose(arguments.emulator, patience=0)
+                self._client.stay_with(card)
         lane = card.id if card else None
         if isinstance(arguments, tools.ClearCallbacks):
-            return lane, lambda cancel: _present(self._client.clear(arguments.label, arguments.emulator, cancel))
+            return lane, lambda cancel: _present(self._client.clear(arguments.label, arguments.emulator, cancel, card))
         request = Request(arguments.code, arguments.description, arguments.timeout_ms)
         return lane, lambda cancel: _present(self._client.execute(request, arguments.emulator, cancel, card))
 
@@ -94,17 +97,18 @@ class Tools:
         self, context: Context, lane: str | None, job: Callable[[Cancel], types.CallToolResult]
     ) -> types.CallToolResult:
         cancel, began = Cancel(), time.monotonic()
-        if lane not in self._lanes and not self._waiting:
+        if lane not in self._lanes and not self._waiting.total():
+            self._waiting.clear()
             self._lanes.clear()  # Their threads end. Otherwise each emulator ever used would keep one.
         future = asyncio.get_running_loop().run_in_executor(self._lanes[lane], job, cancel)
-        self._waiting += 1
+        self._waiting[lane] += 1
         try:
             while not (await asyncio.wait([future], timeout=_PROGRESS_SECONDS))[0]:
                 seconds = time.monotonic() - began
                 await context.session.report_progress(round(seconds, 1), None, f"running for {seconds:.0f} s")
             return future.result()
         finally:
-            self._waiting -= 1
+            self._waiting[lane] -= 1
             cancel.set()
             future.cancel()
 
@@ -119,10 +123,10 @@ class Tools:
         if not arguments.rom:
             raise EmuluaError("launch needs `rom`, the path of a ROM file")
         launched = launcher.start(home, Path(arguments.rom), arguments.emulator)
+        self._client.stay_with(launched.card)
         self._launched = [old for old in self._launched if old.guardian.poll() is None] + [launched]
         return f"launched {launched.card.describe()}" + launched.card.windowless * (
-            "\nIt stands at power-on: mcp.wait lets it boot. In-game saves last only as long as it does; "
-            "mcp.save_state keeps progress."
+            "\nIt stands at power-on: mcp.wait lets it boot."
         )
 
 

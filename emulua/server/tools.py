@@ -57,7 +57,7 @@ Example: s=mcp.search() mcp.press("A") mcp.wait(30) mcp.screenshot() return s:fi
 A person's game may be in progress: save_state before you experiment."""
 
 _STRING = {"type": "string"}
-_EMULATOR = _STRING | {"description": "id or kind; only if several are connected"}
+_EMULATOR = _STRING | {"description": "id or kind; by default the one last launched or used"}
 
 TOOLS = [
     types.Tool(

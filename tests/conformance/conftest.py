@@ -16,8 +16,7 @@ BOOT = """
 """
 FRESH = """
     for name in pairs(_G) do _G[name] = nil end
-    mcp.clear() mcp.unpatch("all") mcp.hold() mcp.load_state("booted")
-    mcp.save_state("booted") -- With the battery RAM as it is now, so that loading it gives no notice.
+    mcp.clear() mcp.unpatch("all") mcp.hold() mcp.load_state("booted", {save = "restore"})
 """
 
 

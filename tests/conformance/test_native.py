@@ -138,6 +138,15 @@ def test_bizhawk_exceptions_are_readable_and_poison_nothing(lua):
 
 
 @bizhawk
+@pytest.mark.parametrize("load", ["savestate.loadslot(11)", "savestate.load('cut')"])
+def test_bizhawk_a_failed_load_is_one_error(lua, load):
+    lua.ok("savestate.save('whole') mcp.save('cut', mcp.load('whole'):sub(1, -2000))")
+    failed = lua.call(load)
+    assert "BizHawk refused the call" in failed.text or failed.text == "false"
+    assert lua.ok("mcp.wait(2) return native.read(0xC0A2)") == "100"
+
+
+@bizhawk
 def test_bizhawk_events_are_tracked(lua):
     answer = lua.call("""
         hits = 0

@@ -11,6 +11,12 @@ from tests.session import IMPORT, Session, cli
 
 everywhere = pytest.mark.systems("gb", "gba", "nes", "sfc")
 
+#: Holds Start down while the game runs freely, as the person's own thumb would.
+NATIVE_START = {
+    "mgba": "emu:addKey(C.GB_KEY.START)",
+    "mesen": "emu.addEventCallback(function() emu.setInput({start = true}, 0, 0) end, emu.eventType.inputPolled)",
+    "bizhawk": "event.onframestart(function() joypad.set({Start = true, ['P1 Start'] = true}) end)",
+}
 WORK_RAM = "mcp.bytes(0, 256, ({NES = 'ram', GBA = 'ewram'})[mcp.info().system] or 'wram')"
 
 
@@ -182,12 +188,24 @@ def test_a_state_is_refused_for_another_rom(lua):
 
 
 @everywhere
-def test_loading_never_rolls_back_the_users_battery_ram(lua, host):
+def test_a_load_takes_back_a_save_that_snippets_made(lua):
     saves = "mcp.bytes(0, 3, 'sram')"
     lua.ok(f"mcp.press('Start') mcp.wait(40) mcp.save_state() mcp.press('A') mcp.press('Start') newer = {saves}")
     assert lua.ok("newer == 'TQ' .. string.char(93)") == "true"
-    answer = lua.ok(f"mcp.load_state() return mcp.read('health'), {saves} == newer")
-    assert answer.endswith("100\nfalse" if host.windowless else "100\ntrue")
+    assert lua.ok(f"mcp.load_state() return mcp.read('health'), {saves}") == '100\n"\\x54\\x51\\x64"'
+
+
+@everywhere
+def test_a_load_asks_before_it_takes_back_a_save_made_at_large(lua):
+    lua.ok("mcp.press('Start') mcp.wait(40) mcp.save_state() mcp.press('A')")
+    lua.ok(f"{NATIVE_START[lua.ok('mcp.info().emulator')]} mcp.release()")
+    wait_for(lambda: lua.ok("mcp.read(2, 'u8', 'sram')") == "93")
+    lua.ok("mcp.hold() mcp.clear() if emu.clearKeys then emu:clearKeys(255) end")
+    assert '{save = "keep"}' in lua.error("mcp.load_state()")
+    both = "return mcp.read('health'), mcp.read(2, 'u8', 'sram')"
+    assert lua.ok(both) == "93\n93"
+    assert lua.ok("mcp.load_state{save = 'keep'} " + both).endswith("]\n100\n93")
+    assert lua.ok("mcp.load_state{save = 'restore'} " + both) == "100\n100"
 
 
 def test_release_lets_the_game_run(lua):

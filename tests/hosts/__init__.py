@@ -161,6 +161,24 @@ class Host:
         """End properly, which writes the battery save."""
         self.do("quit")
 
+    def precede(self, prelude):
+        """Have some Lua run before the bridge, in the same script."""
+        script = self.bridge.with_name(f"before-{self.bridge.name}")
+        script.write_text(f"do {prelude} end {self.bridge.read_text('utf-8')}", "utf-8")
+        self.bridge = script
+        return self
+
+    def install(self):
+        """Give a program that starts this emulator, with its settings beside it, as `emulua setup` is told of."""
+        program = self.folder / "start emulator"
+        program.write_text(f'#!/bin/sh\n{" ".join(map(str, self.launcher))} "$@"\n')
+        program.chmod(0o700)
+        program.with_name("config.ini").write_text(json.dumps(self.settings()))
+        return program
+
+    def settings(self):
+        return {}
+
     def other_rom(self):
         """The same game under another title, and so another hash."""
         data = bytearray(self.rom.read_bytes())
@@ -287,11 +305,15 @@ class MesenCore(Commanded):
     def check_available(self):
         named_by("EMULUA_TEST_MESEN_CORE", "Mesen's core library")
 
+    @property
+    def launcher(self):
+        return [sys.executable, HERE / self.script]
+
     def command(self):
         (self.folder / "home").mkdir(exist_ok=True)
         self.env["MESEN_HOME"] = str(self.folder / "home")
         network = ["--debug.scriptWindow.allowNetworkAccess=true"] * self.sockets
-        return [sys.executable, HERE / self.script, *self.switches, *network, self.rom, self.bridge]
+        return [*self.launcher, *self.switches, *network, self.rom, self.bridge]
 
     def battery_file(self):
         return next((self.folder / "home" / "Saves").glob("quest.*"))
@@ -307,6 +329,7 @@ class MesenStandIn(MesenCore):
 class EmuHawk(Host):
     kind, systems, needs_display = "bizhawk", ("gb", "gba", "nes", "sfc"), True
     cores = (("NES", "NesHawk"), ("SNES", "BSNES"), ("GB", "Gambatte"), ("GBA", "mGBA"))
+    switches = ()
 
     def check_available(self):
         self.launcher = [named_by("EMULUA_TEST_EMUHAWK", "EmuHawk's launcher")]
@@ -335,7 +358,7 @@ class EmuHawk(Host):
         config.write_text(json.dumps(self.settings()))
         if not self.sockets:
             self.env["LUA_CPATH"] = self.env["LUA_CPATH_5_4"] = "none"
-        return [*self.launcher, f"--config={config}", f"--lua={self.bridge}", self.rom]
+        return [*self.launcher, f"--config={config}", f"--lua={self.bridge}", *self.switches, self.rom]
 
     def key(self, *keys):
         """EmuHawk polls the keyboard, so a key must stay down for a moment."""

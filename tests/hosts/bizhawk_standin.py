@@ -1,6 +1,6 @@
 """Stand in for EmuHawk 2.10 with a game on Gambatte, faults included. standin/bizhawk.lua is its API.
 
-Usage: bizhawk_standin.py --config=FILE --lua=SCRIPT ROM
+Usage: bizhawk_standin.py --config=FILE --lua=SCRIPT [--movie=FILE] ROM
 
 The Lua console goes to stdout. Each line on stdin is one thing that a user does in the window, answered by
 "ok LINE" or "error LINE": pause, resume, reset (the Power button), reload (Reboot Core), unload, load (one
@@ -11,6 +11,7 @@ import json
 import os
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 from standin import FRAME_SECONDS, Window, gameboy, new_state, say, socket_library
@@ -19,9 +20,11 @@ PAUSED_SECONDS = 0.02
 
 
 class EmuHawk(Window):
-    def __init__(self, base, script_file):
+    def __init__(self, base, saves, script_file, movie):
         super().__init__()
-        self.base, self.script_file = base, script_file
+        self.base, self.saves, self.script_file = base, saves, script_file
+        #: Of a movie, only its length is known.
+        self.movie = movie and zipfile.ZipFile(movie).read("Input Log.txt").count(b"\n|")
         own_path = {"LUA_CPATH", "LUA_CPATH_5_4"} & set(os.environ)
         self.cpath = None if own_path else socket_library().replace(b"socket/core", b"?")
         self.game = self.lua = None
@@ -53,7 +56,7 @@ class EmuHawk(Window):
         if self.game:
             self.game.flush()
         if rom:
-            game = gameboy.GameBoy(rom, self.base / "Gameboy" / "SaveRAM" / f"{rom.stem}.SaveRAM")
+            game = gameboy.GameBoy(rom, self.saves / f"{rom.stem}.SaveRAM")
         if self.game:
             self.game.power_off()
         self.game = game
@@ -126,8 +129,13 @@ def main():
         sys.exit(__doc__)
     config = Path(flags["config"]).absolute()
     paths = json.loads(config.read_text()).get("PathEntries", {}).get("Paths", [])
-    base = next((config.parent / path["Path"] for path in paths if path["Type"] == "Base"), config.parent)
-    emuhawk = EmuHawk(base, Path(flags["lua"]).absolute())
+    base = next(
+        (config.parent / path["Path"] for path in paths if path["Type"] == "Base" and "Global" in path["System"]),
+        config.parent,
+    )
+    named = (path["Path"] for path in paths if path["Type"] == "Save RAM" and "GB" in path["System"].split("_"))
+    saves = base / "Gameboy" / next(named, "SaveRAM")
+    emuhawk = EmuHawk(base, saves, Path(flags["lua"]).absolute(), flags.get("movie"))
     emuhawk.do_rom(roms[0])
     emuhawk.do_load()
     emuhawk.run()

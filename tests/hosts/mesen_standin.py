@@ -6,6 +6,7 @@ The switches for I/O and the network, MESEN_HOME, the output and the commands on
 mesen_core.py.
 """
 
+import hashlib
 import os
 import sys
 import tempfile
@@ -13,6 +14,9 @@ import time
 from pathlib import Path
 
 from standin import FRAME_SECONDS, Window, gameboy, new_state, say, socket_library
+
+EXEC = 2
+BETWEEN_INSTRUCTIONS = (b"pause", b"resume", b"unload", b"quit")
 
 
 class Mesen(Window):
@@ -23,6 +27,7 @@ class Mesen(Window):
         network = self.io_allowed and switches.get("debug.scriptwindow.allownetworkaccess") == "true"
         self.socket_library = socket_library() if network else None
         self.game, self.scripts, self.windows = None, [], 0
+        self.waiting = None
         self.reset_wanted = self.broken = self.hooks_removed = False
         gameboy.on_access(self.on_access)
 
@@ -50,9 +55,31 @@ class Mesen(Window):
     # The emulation
 
     def on_access(self, kind, address, value):
+        if kind == EXEC:
+            self.reach_debugger()
         for script in self.scripts:
             value = script.access(kind, address, value)
         return value
+
+    def reach_debugger(self):
+        """Before an instruction, the window gets to pause and to stop a script; all else waits for the frame."""
+        while self.waiting in BETWEEN_INSTRUCTIONS or self.paused:
+            if self.paused and not self.broken:
+                self.fire(b"codeBreak")
+            self.broken = self.paused
+            if self.waiting in BETWEEN_INSTRUCTIONS:
+                self.obey(self.commands.get())
+            elif self.waiting:
+                return
+            else:
+                time.sleep(0.005)
+        self.broken = False
+
+    def obey(self, line):
+        super().obey(line)
+        self.waiting = None
+        if self.quitting:
+            os._exit(0)
 
     def fire(self, event):
         for script in self.scripts:
@@ -103,10 +130,13 @@ class Mesen(Window):
         self.scripts, self.hooks_removed = [], True
 
     def hear(self, line):
-        if line != b"reset":
-            return super().hear(line)
-        self.reset_wanted = True  # Like a hotkey, it does not wait for the emulation.
-        say(b"ok reset")
+        if line == b"reset":
+            self.reset_wanted = True  # Like a hotkey, it does not wait for the emulation.
+            return say(b"ok reset")
+        self.waiting = line
+        super().hear(line)
+        while self.waiting:  # The window's thread spins. A hash does so without keeping Python's lock.
+            hashlib.sha1(bytes(1 << 20))
 
     def do_load(self):
         self.windows += 1

@@ -10,22 +10,31 @@ local host = import("host")
 local ips = import("formats.ips")
 local marks = import("marks")
 local memory = import("lib.memory")
+local patches = import("lib.patches")
 local tasks = import("tasks")
 local types = import("lib.types")
 local work = import("lib.work")
+local writes = import("lib.writes")
 
 tasks.allow_interrupts()
 
 local cheats = {}
 
----@type {region: Region, offset: integer, old: string, new: string}[]
-local patches = {}
-
 -- In another game, the same address is something else.
-host.on_game_change(function()
-  patches = {}
-  callbacks.remove_where(function(callback) return callback.frozen end)
-end)
+host.on_game_change(function() callbacks.remove_where(function(callback) return callback.frozen end) end)
+
+---Write the bytes after every frame.
+---@param frozen {region?: string, offset: integer, data: string} without a region, on the bus
+---@param label string
+function cheats.keep_frozen(frozen, label)
+  local region, offset, data = host.game().regions[frozen.region] or host.game().bus, frozen.offset, frozen.data
+  callbacks.remove_where(function(old)
+    return old.frozen and old.frozen.region == frozen.region and old.frozen.offset == offset
+  end)
+  callbacks.add(host.adapter.frame_event, function()
+    if not (region.battery and address.read(region, offset, #data) == data) then writes.put(region, offset, data) end
+  end, label, { frozen = frozen })
+end
 
 ---@param place integer|string
 ---@param value integer|string|integer[]
@@ -37,12 +46,13 @@ function cheats.freeze(place, value, type_name, label)
     type_name, label = nil, type_name
   end
   local data = types.bytes_of(value, type_name)
-  memory.write(place, data)
   local region, offset = address.locate(place, #data)
-  local key = ("%s:%d"):format(region.name, offset)
-  callbacks.remove_where(function(callback) return callback.frozen == key end)
+  if region.is_rom then error(("0x%X is in ROM: change it with mcp.patch"):format(offset), 0) end
   label = label or ("freeze %s"):format(type(place) == "string" and place or ("0x%X"):format(place))
-  callbacks.add(host.adapter.frame_event, function() address.write(region, offset, data) end, label).frozen = key
+  tasks.atomic(function()
+    memory.write(place, data)
+    cheats.keep_frozen({ region = region.name, offset = offset, data = data }, label)
+  end)
   return label
 end
 
@@ -55,28 +65,20 @@ function cheats.patch(place, value, region_name)
   local region, offset = address.locate(place, #data, region_name)
   local rom_offset = not region.name and code.rom_offset(offset)
   if rom_offset then region, offset = address.locate(rom_offset, #data, "rom") end
-  if region.name ~= "rom" and not (region.name == "chr" and region.is_rom) then
+  if not region.is_rom then
     error(("0x%X is not in ROM: change RAM with mcp.write or mcp.freeze"):format(offset), 0)
   end
-  local old = address.read(region, offset, #data)
-  address.write(region, offset, data)
-  if address.read(region, offset, #data) ~= data then
-    error("this core does not let scripts change its ROM", 0)
-  end
-  patches[#patches + 1] = { region = region, offset = offset, old = old, new = data }
-  return { rom_offset = offset, old = marks.as_binary(old) }
+  return { rom_offset = offset, old = marks.as_binary(writes.put(region, offset, data).old) }
 end
 
 ---@param which? "all" the last one when left out
 ---@return integer left
 function cheats.unpatch(which)
   if which ~= nil then check.choice(which, "argument", { all = true }) end
-  if not patches[1] and not which then error("there is no patch to undo", 0) end
-  for _ = 1, which and #patches or 1 do
-    local patch = table.remove(patches)
-    address.write(patch.region, patch.offset, patch.old)
-  end
-  return #patches
+  local list = patches.list()
+  if not list[1] and not which then error("there is no patch to undo", 0) end
+  for _ = 1, which and #list or 1 do patches.undo_last() end
+  return #list
 end
 
 local INES_HEADER, TRAINER, COPIER_HEADER = 16, 512, 512
@@ -110,8 +112,11 @@ function cheats.export_patch(name, header)
   if header == nil then header, certain = header_size() end
   check.integer(header, "the header's size", 0)
   local rom, changes, original, count = address.region("rom"), {}, {}, 0
-  for _, patch in ipairs(patches) do
-    local start = header + patch.offset + (patch.region.name == "chr" and rom.size or 0) - 1
+  for _, patch in ipairs(patches.list()) do
+    if patch.region ~= rom.name and patch.region ~= "chr" then
+      error(("%s has been changed, and is no part of the ROM file; mcp.unpatch undoes that"):format(patch.region), 0)
+    end
+    local start = header + patch.offset + (patch.region == "chr" and rom.size or 0) - 1
     for index = 1, #patch.new do
       original[start + index] = original[start + index] or patch.old:byte(index)
       changes[start + index] = patch.new:byte(index) ~= original[start + index] and patch.new:byte(index) or nil

@@ -5,6 +5,7 @@ local address = import("lib.address")
 local host = import("host")
 local msgpack = import("msgpack")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 tasks.allow_interrupts()
 
@@ -56,7 +57,7 @@ end
 ---@param offset? integer
 ---@return string?
 function code.label(pc, offset)
-  return offset and address.labels["rom:" .. offset] or address.labels[pc]
+  return offset and workspace.labels["rom:" .. offset] or workspace.labels[pc]
 end
 
 ---@param pc integer

@@ -6,16 +6,13 @@ local check = import("lib.check")
 local host = import("host")
 local marks = import("marks")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 tasks.allow_interrupts()
 
 local coverage = {}
 
 local PIECE, MOST_RANGES = 4096, 2000
-
----@type string?
-local mark
-host.on_game_change(function() mark = nil end)
 
 ---@param size integer
 ---@return string one byte for each of the ROM's: bit 0 is code, bit 1 is data
@@ -73,10 +70,12 @@ function coverage.coverage(what)
   what = what ~= nil and check.choice(what, "argument", { mark = "mark", new = "new" })
   local log = tasks.on_host(tasks.unhooked, read_log, size)
   if what == "mark" then
-    mark = log
+    workspace.coverage_mark = log
     return
   end
-  if what then log = tasks.unhooked(subtract, log, mark or error('call mcp.coverage("mark") first', 0)) end
+  if what then
+    log = tasks.unhooked(subtract, log, workspace.coverage_mark or error('call mcp.coverage("mark") first', 0))
+  end
   local result = { rom_bytes = size }
   result.code, result.code_bytes = ranges(log, "()[\1\3]+()")
   result.data, result.data_bytes = ranges(log, "()[\2\3]+()")

@@ -11,6 +11,7 @@ local marks = import("marks")
 local memory = import("lib.memory")
 local tasks = import("tasks")
 local text = import("text")
+local workspace = import("workspace")
 
 tasks.allow_interrupts()
 
@@ -59,12 +60,12 @@ function follow.run_until(place, action)
   local mask = system == "NES" and offset and 0x1FFF or system == "SNES" and 0x7FFF or nil
   if system == "SNES" then offset = offset or code.rom_offset(target) end
   local frames = type(action) == "function" and DEFAULT_FRAMES or check.integer(action or DEFAULT_FRAMES, "frames", 1)
-  local reached = control.run_to(not mask and target or nil, function(pc)
+  local reached, lapsed = control.run_to(not mask and target or nil, function(pc)
     if mask and (pc ~ target) & mask ~= 0 then return false end
     if offset then return code.rom_offset(pc) == offset end
     return address.system().canonical(pc) == address.system().canonical(target)
   end, frames, type(action) == "function" and action or nil)
-  if not reached then return false, ("0x%X was not reached in %d frames"):format(target, frames) end
+  if not reached then return false, lapsed or ("0x%X was not reached in %d frames"):format(target, frames) end
   return stop_here()
 end
 
@@ -73,12 +74,12 @@ end
 ---@param each? fun(pc: integer)
 local function run_instructions(count, each)
   local left = count
-  local done = control.run_to(nil, function(pc)
+  local done, lapsed = control.run_to(nil, function(pc)
     left = left - 1
     if each then each(pc) end
     return left == 0
   end, DEFAULT_FRAMES + count // 1000)
-  if not done then error(("the CPU went to sleep after %d instructions"):format(count - left), 0) end
+  if not done then error(lapsed or ("the CPU went to sleep after %d instructions"):format(count - left), 0) end
 end
 
 ---@param count? integer
@@ -113,7 +114,7 @@ function follow.trace(count)
   local function begin(pc)
     local bytes = code.bytes_at(pc)
     local key = pc .. bytes
-    if labels[key] == nil then labels[key] = next(address.labels) and code.place(pc).label or false end
+    if labels[key] == nil then labels[key] = next(workspace.labels) and code.place(pc).label or false end
     rows[#rows + 1], listings[#rows + 1] = { pc = pc, label = labels[key] or nil }, code.listing(pc, bytes, before)
   end
   begin(before.pc or error("mcp.trace does not know this system's program counter; mcp.step works", 0))
@@ -148,7 +149,7 @@ function follow.disassemble(place, count, mode)
   local listing = code.listing(pc, bytes, registers)
   for key, value in pairs(mode and check.choice(mode, "mode", MODES) or {}) do listing[key] = value end
   listing.count = count
-  local rows, rom_offset = {}, region.name == "rom" and offset or next(address.labels) and code.rom_offset(pc)
+  local rows, rom_offset = {}, region.name == "rom" and offset or next(workspace.labels) and code.rom_offset(pc)
   for index, found in ipairs(code.disassemble({ listing })[1]) do
     local at, size = found[1] - pc, found[2]
     rows[index] = { address = found[1], code = found[3], label = code.label(found[1], rom_offset and rom_offset + at),

@@ -8,6 +8,7 @@ local host = import("host")
 local tasks = import("tasks")
 local text = import("text")
 local work = import("lib.work")
+local workspace = import("workspace")
 
 tasks.allow_interrupts()
 
@@ -70,8 +71,8 @@ local function add(source)
   for _, symbol in ipairs(list) do
     local place = place_of(symbol, nes_bank)
     local key = place.region == "rom" and "rom:" .. place.offset or place.address
-    address.symbols[symbol.name] = place
-    if key then address.labels[key] = address.labels[key] or symbol.name end
+    workspace.symbols[symbol.name] = place
+    if key then workspace.labels[key] = workspace.labels[key] or symbol.name end
   end
   return #list
 end
@@ -79,8 +80,13 @@ end
 ---@param file? string in the work folder; without one, the names loaded so far are listed
 ---@return integer|string[]
 function symbols.symbols(file)
-  if file == nil then return text.sorted_keys(address.symbols) end
-  return tasks.unhooked(add, work.read(file))
+  if file == nil then return text.sorted_keys(workspace.symbols) end
+  local count = tasks.atomic(add, work.read(file))
+  for _, known in ipairs(workspace.symbol_files) do
+    if known == file then return count end
+  end
+  table.insert(workspace.symbol_files, file)
+  return count
 end
 
 return symbols

@@ -6,6 +6,8 @@ local check = import("lib.check")
 local code = import("analysis.code")
 local control = import("control")
 local host = import("host")
+local output = import("output")
+local render = import("render")
 local tasks = import("tasks")
 local types = import("lib.types")
 
@@ -15,11 +17,24 @@ local who = {}
 
 local DEFAULT_FRAMES, MOST_ROWS = 60, 256
 
+local SO_FAR_BYTES = 4000
+
+---@param rows table[]
+---@return table[] rows
+local function busiest_first(rows)
+  table.sort(rows, function(a, b)
+    if a.count ~= b.count then return a.count > b.count end
+    return (a.rom_offset or a.pc) < (b.rom_offset or b.pc)
+  end)
+  return rows
+end
+
 ---@param kind "read"|"write"
 ---@param place integer|string
 ---@param action? integer|function
 ---@param type_name? string
 ---@return table[]
+---@return string? note if the watch did not last
 local function watch(kind, place, action, type_name)
   host.require("watch")
   local game, number = host.game(), types.get(type_name)
@@ -73,18 +88,24 @@ local function watch(kind, place, action, type_name)
     if done then close() end
   end
 
+  local task = tasks.current
+  local lapsed
+  -- No code of an interruptible module runs once its task is stopped, so this is left for the task's end.
+  local unfinished = tasks.defer(function()
+    if not (task.stop and rows[1]) then return end
+    output.print("hits so far: " .. render.value(busiest_first(rows), SO_FAR_BYTES), task.origin.label)
+  end)
   do
-    local _ <close>, tells_pc = control.watch(kind, first, target + number.size - first, on_access)
+    local accesses <close>, tells_pc = control.watch(kind, first, target + number.size - first, on_access)
     local _ <close> = not tells_pc and control.watch("exec", nil, nil, on_instruction)
     action()
+    lapsed = accesses.lapsed
   end
   if open then close() end
   code.annotate(rows, listings)
-  table.sort(rows, function(a, b)
-    if a.count ~= b.count then return a.count > b.count end
-    return (a.rom_offset or a.pc) < (b.rom_offset or b.pc)
-  end)
-  return rows
+  unfinished.fn = nil
+  if lapsed then return busiest_first(rows), lapsed end
+  return busiest_first(rows)
 end
 
 ---@param place integer|string

@@ -7,6 +7,7 @@ local host = import("host")
 local limits = import("limits")
 local systems = import("systems")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 tasks.allow_interrupts()
 
@@ -15,15 +16,7 @@ tasks.allow_interrupts()
 ---@field region? string where it truly lies, whichever bank is mapped
 ---@field offset? integer
 
-local address = {
-  ---@type table<string, Place>
-  symbols = {},
-  ---Labels by `"region:offset"` or by bus address.
-  ---@type table<string|integer, string>
-  labels = {},
-}
-
-host.on_game_change(function() address.symbols, address.labels = {}, {} end)
+local address = {}
 
 ---@return System
 function address.system()
@@ -40,10 +33,10 @@ end
 ---@return Place
 function address.symbol(name)
   local base, extra = name:match("^(.*)%+(%w+)$")
-  local symbol, plus = address.symbols[name], 0
-  if not symbol and tonumber(extra) then symbol, plus = address.symbols[base], tonumber(extra) end
+  local symbol, plus = workspace.symbols[name], 0
+  if not symbol and tonumber(extra) then symbol, plus = workspace.symbols[base], tonumber(extra) end
   if not symbol then
-    error(("unknown symbol %s; %s"):format(check.show(name), next(address.symbols)
+    error(("unknown symbol %s; %s"):format(check.show(name), next(workspace.symbols)
       and "mcp.symbols() lists those loaded" or "write an address as a number (0xC0A2), or load mcp.symbols(file)"), 0)
   end
   return { address = symbol.address and symbol.address + plus, region = symbol.region,

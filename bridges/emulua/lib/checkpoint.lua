@@ -7,30 +7,72 @@ local environment = import("environment")
 local host = import("host")
 local machine = import("lib.machine")
 local msgpack = import("msgpack")
+local output = import("output")
+local patches = import("lib.patches")
+local random = import("random")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 local checkpoint = {}
 
----The seed of a checkpoint that was just restored. The next one, taken on the same spot, keeps it.
+---Where the CPU slept through the last try. Each try runs frames on an emulator that saves only at an instruction.
 ---@type integer?
-local restored_seed
+local asleep_at
+
+---@return table[]
+local function freezes()
+  local list = {}
+  for _, callback in ipairs(callbacks.of(host.adapter.frame_event)) do
+    local frozen = callback.frozen
+    list[#list + 1] = frozen and { region = frozen.region, offset = frozen.offset, data = msgpack.bytes(frozen.data),
+      label = callback.origin.label, id = callback.id }
+  end
+  return list
+end
 
 ---@return string
 function checkpoint.snapshot()
-  local state = machine.save()
-  state.frame, state.seed, state.held = control.frame(), restored_seed or math.random(1 << 30), control.held
-  restored_seed = nil
-  math.randomseed(state.seed)
+  local state, info = machine.save(), import("lib.discovery").info()
+  state.frame, state.random, state.held = control.frame(), workspace.random, control.held
+  state.setting = { patches = patches.stored(), freezes = freezes(), symbols = workspace.symbol_files,
+    last_id = callbacks.last_id,
+    info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder } }
   return machine.encode(state)
+end
+
+---Have a replay's calls find what the recorded ones did.
+---@param setting table
+local function restore_setting(setting)
+  workspace.recorded = setting.info
+  patches.undo_all()
+  for _, patch in ipairs(setting.patches) do
+    patches.apply(host.game().regions[patch.region] or host.game().unlisted[patch.region], patch.offset, patch.new)
+  end
+  callbacks.remove_where(function(callback) return callback.frozen end)
+  for _, freeze in ipairs(setting.freezes) do
+    callbacks.last_id = freeze.id - 1
+    import("analysis.cheats").keep_frozen(freeze, freeze.label)
+  end
+  callbacks.last_id = setting.last_id
+  for _, file in ipairs(setting.symbols) do
+    local loaded, problem = pcall(import("analysis.symbols").symbols, file)
+    if not loaded then output.notice("the recording's symbols are missing: " .. tostring(problem)) end
+  end
 end
 
 ---@param data string
 ---@param keep_running? boolean leave the game as free as it was then
-function checkpoint.restore(data, keep_running)
-  local state = machine.decode(data)
-  machine.load(state, true)
-  control.frame_offset, restored_seed = state.frame - control.frames, not keep_running and state.seed or nil
-  math.randomseed(state.seed)
+---@param save? string as for `mcp.load_state`
+function checkpoint.restore(data, keep_running, save)
+  local state, replaying = machine.decode(data), tasks.current.origin.call.scratch
+  local held, holder = control.held, control.holder
+  control.hold() -- Some emulators restore a cartridge's clock only in a hold.
+  local ok, problem = pcall(machine.load, state, save or replaying and "restore" or nil, true)
+  control.held, control.holder = held, holder
+  if not ok then error(problem, 0) end
+  control.frame_offset = state.frame - control.frames
+  if state.random then workspace.random = state.random else random.randomseed(state.seed) end
+  if replaying and state.setting then restore_setting(state.setting) end
   control.release()
   if state.held or not keep_running then control.hold() end
 end
@@ -41,9 +83,13 @@ function checkpoint.take()
   local task = tasks.current
   local request = task.origin.call
   if not task.ask or request.pristine or request.start_frame ~= control.frame() or not host.loaded then return end
+  local function where() return tasks.on_host(host.adapter.registers).pc end
+  if asleep_at and asleep_at == where() then return end
   local ok, state = pcall(checkpoint.snapshot)
+  asleep_at = not ok and request.start_frame ~= control.frame() and where() or nil
   if not ok then return end
-  request.checkpoint = { state = msgpack.bytes(state), globals = environment.own_names(), callbacks = callbacks.count }
+  request.checkpoint = { state = msgpack.bytes(state), globals = environment.own_names(),
+    callbacks = callbacks.count - #freezes() }
   request.stretch, control.stretch = request.seq, request.seq
 end
 

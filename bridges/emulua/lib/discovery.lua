@@ -6,6 +6,7 @@ local host = import("host")
 local presence = import("presence")
 local sandbox = import("sandbox")
 local text = import("text")
+local workspace = import("workspace")
 
 local discovery = {}
 
@@ -17,9 +18,11 @@ function discovery.info()
   local adapter, game = host.adapter, host.loaded or {}
   local capabilities = {}
   for _, name in ipairs(CAPABILITIES) do capabilities[name] = game.lacks ~= nil and not game.lacks[name] end
-  return { emulator = adapter.kind, version = adapter.version, id = presence.card.id, system = game.system,
+  local recorded = workspace.recorded or { id = presence.card.id, version = adapter.version,
+    windowless = adapter.windowless == true }
+  return { emulator = adapter.kind, version = recorded.version, id = recorded.id, system = game.system,
     core = game.core, rom = game.rom, rom_hash = game.rom_hash, capabilities = capabilities,
-    windowless = adapter.windowless == true, sandboxed = not sandbox.lifted(), work_folder = sandbox.work_folder() }
+    windowless = recorded.windowless, sandboxed = not sandbox.lifted(), work_folder = sandbox.work_folder() }
 end
 
 ---@param file string

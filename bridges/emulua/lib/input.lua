@@ -31,6 +31,7 @@ function input.press(buttons, frames, port)
   buttons = type(buttons) == "table" and buttons or { buttons == nil and "" or buttons }
   if next(buttons) ~= nil and buttons[1] == nil then error('give buttons as a list, like {"A", "Right"}', 0) end
   for index, name in ipairs(buttons) do pressed[index] = check.choice(name, "button", valid) end
+  tasks.current.drives = true
   do
     local _ <close> = tasks.defer(pads.press(port, pressed))
     control.wait(frames)

@@ -5,9 +5,9 @@ local background = import("background")
 local callbacks = import("callbacks")
 local check = import("lib.check")
 local compile = import("compile")
-local environment = import("environment")
 local host = import("host")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 local jobs = { spawn = background.spawn, callbacks = callbacks.list }
 
@@ -32,7 +32,7 @@ end
 function jobs.run(code, description)
   local task = tasks.current
   local outer = task.origin
-  local chunk, problem = compile(check.type(code, "the code", "string"), outer.call.seq, environment.env)
+  local chunk, problem = compile(check.type(code, "the code", "string"), outer.call.seq, workspace.env)
   local _ <close> = tasks.defer(function() task.origin = outer end)
   task.origin = { call = outer.call, part = {}, label = description or outer.label, unsafe = outer.unsafe }
   return (chunk or error(problem, 0))()

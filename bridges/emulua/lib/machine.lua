@@ -1,12 +1,14 @@
 -- The whole machine as one value, and the picture that goes with it.
 
 local import = ...
-local address = import("lib.address")
+local battery = import("saves.battery")
+local check = import("lib.check")
 local control = import("control")
 local host = import("host")
 local msgpack = import("msgpack")
 local output = import("output")
 local tasks = import("tasks")
+local workspace = import("workspace")
 
 ---@class State
 ---@field format integer
@@ -15,31 +17,28 @@ local tasks = import("tasks")
 ---@field rom_hash string
 ---@field data string the emulator's own state
 ---@field picture? string
+---@field battery? string the digest of its battery memory
+---@field persons? string the digest of the person's last save before it
 
 local machine = {}
 
 local MAGIC, FORMAT = "emulua state\n", 1
 
--- Emulators go on showing the old picture after a load, so a state carries its own.
----@type string?, integer?
-local picture, picture_frame
-
+---Emulators go on showing the old picture after a load, so a state carries its own.
 ---@return string?
 function machine.picture()
   host.game()
-  return picture_frame == control.frames and picture or tasks.on_host(host.adapter.screenshot)
+  return workspace.picture_frame == control.frames and workspace.picture or tasks.on_host(host.adapter.screenshot)
 end
 
----@return string name of the emulator, and of its core, whose states these are
-function machine.emulator()
-  local core = host.game().core
-  return host.adapter.kind .. (core and "-" .. core or "")
+---Call before leaving the end of a frame: just after it, not all emulators can take the picture.
+function machine.keep_picture()
+  workspace.picture, workspace.picture_frame = machine.picture(), control.frames
 end
 
----Go on to the next instruction, keeping the picture: just after a frame, not all emulators can take it.
 function machine.to_instruction()
   if control.at_instruction then return end
-  picture, picture_frame = machine.picture(), control.frames
+  machine.keep_picture()
   control.next_instruction()
 end
 
@@ -55,54 +54,97 @@ end
 ---@return State
 function machine.save()
   if host.adapter.states_need == "instruction" then machine.to_instruction() end
-  local game = host.game()
-  return { format = FORMAT, emulator = machine.emulator(), rom = game.rom, rom_hash = game.rom_hash,
-    data = when_allowed(host.adapter.save_state), picture = machine.picture() }
+  local game, data = host.game(), when_allowed(host.adapter.save_state)
+  local now = battery.look()
+  return { format = FORMAT, emulator = host.emulator(), rom = game.rom, rom_hash = game.rom_hash, data = data,
+    picture = machine.picture(), battery = now.digest, persons = now.persons }
 end
 
--- The Game Boy cartridge types, from the header, that have RAM but no battery.
-local GB_TYPE, GB_UNSAVED_RAM = 0x147, "\x02\x05\x08\x0C\x12\x1A\x1D"
-
----@param game Game
----@return boolean
-local function has_battery(game)
-  local rom = game.system == "GB" and game.regions.rom
-  return not (rom and GB_UNSAVED_RAM:find(address.read(rom, GB_TYPE, 1), 1, true))
-end
-
----The emulator would write a state's older battery RAM over the user's save file.
----@param data string
----@return boolean? loaded
-local function load_but_keep_battery(data)
-  local game, batteries = host.game(), {}
-  for _, region in pairs(has_battery(game) and game.regions or {}) do
-    if region.battery then batteries[region] = address.read(region, 0, region.size) end
-  end
-  local loaded = host.adapter.load_state(data)
-  for region, content in pairs(batteries) do
-    if address.read(region, 0, region.size) ~= content then
-      address.write(region, 0, content)
-      output.notice("battery RAM was kept as it is, not loaded from the state, to protect the save file")
-    end
-  end
-  return loaded
+local function refuse()
+  error("the game has written its battery save since that state was made, and not at a snippet's bidding. Load it"
+    .. ' with {save = "keep"} to leave the save as it is, or with {save = "restore"} to take the state\'s;'
+    .. " `emulua saves` then has today's", 0)
 end
 
 ---@param state State
----@param any_rom? boolean
-function machine.load(state, any_rom)
-  local game = host.game()
-  if state.emulator ~= machine.emulator() or state.rom_hash ~= game.rom_hash and not any_rom then
-    error(("that state is for %s on %s, not for this ROM and emulator (%s on %s)")
-      :format(state.rom, state.emulator, game.rom, machine.emulator()), 0)
-  end
+---@param save? "keep"|"restore"
+---@return boolean? loaded
+---@return boolean? kept the battery memory is not the state's
+local function load_now(state, save)
+  battery.protect("load")
+  local now = battery.look()
+  local content, digest = now.content, now.digest
+  local keep = save == "keep" and content ~= "" or digest == state.battery and digest ~= battery.BLANK
+  local loaded = tasks.on_host(host.adapter.load_state, state.data, keep)
+  if not loaded then return loaded end
+  workspace.picture, workspace.picture_frame, control.edits = state.picture, control.frames, control.edits + 1
+  local differs = battery.look().digest ~= digest
+  if keep and differs then battery.write(content) end
+  if save == "restore" then now.persons = state.persons or now.digest end
+  return true, keep and (differs or state.battery ~= nil and state.battery ~= digest)
+end
+
+---@param state State
+---@param save? "keep"|"restore"
+---@return boolean? kept
+local function load(state, save)
   if host.adapter.states_need == "instruction" and not control.at_instruction then control.next_instruction() end
   if host.adapter.states_need == "frame" and control.at_instruction then control.wait(1) end
-  -- Unhooked, so that no cancel can fall between the load and the repair.
-  if not when_allowed(function() return tasks.unhooked(load_but_keep_battery, state.data) end) then
-    error(("%s could not load that state"):format(host.adapter.name), 0)
+  local loaded, kept = tasks.atomic(load_now, state, save)
+  if loaded == nil then
+    control.next_instruction()
+    loaded, kept = tasks.atomic(load_now, state, save)
   end
-  picture, picture_frame, control.edits = state.picture, control.frames, control.edits + 1
+  if not loaded then error(("%s could not load that state"):format(host.adapter.name), 0) end
+  return kept
+end
+
+---A state that does not say what its battery memory holds shows it only by being loaded.
+---@param state State
+local function load_if_battery_is_same(state)
+  local before = machine.save()
+  local _ <close> = tasks.defer(function()
+    if battery.look().digest ~= before.battery then load_now(before, "restore") end
+  end)
+  load(state)
+  if battery.look().digest == before.battery then return end
+  load(before, "restore")
+  refuse()
+end
+
+---Load by the battery rule of docs/saves.md.
+---@param state State
+---@param save? any what to do with a save of the person's
+---@param any_rom? boolean
+function machine.load(state, save, any_rom)
+  local game = host.game()
+  save = save ~= nil and check.choice(save, "save option", { keep = "keep", restore = "restore" }) or nil
+  if state.emulator ~= host.emulator() or state.rom_hash ~= game.rom_hash and not any_rom then
+    error(("that state is for %s on %s, not for this ROM and emulator (%s on %s)")
+      :format(state.rom, state.emulator, game.rom, host.emulator()), 0)
+  end
+  tasks.current.drives = true
+  local now = battery.look()
+  if not (save or now.persons == battery.BLANK or now.persons == state.persons or now.digest == state.battery) then
+    return state.battery and refuse() or load_if_battery_is_same(state)
+  end
+  if load(state, save) then output.notice("battery memory was kept as it is, and differs from the state's") end
+end
+
+---Let the emulator's own API load a state.
+---@param native function
+---@return any ...
+function machine.load_natively(native, ...)
+  return tasks.atomic(function(...)
+    battery.protect("load")
+    local before = battery.look().digest
+    local results = table.pack(native(...))
+    control.edits, tasks.current.drives = control.edits + 1, true
+    if battery.look().digest ~= before and before ~= battery.BLANK then
+      output.notice("a native load replaced the battery save; `emulua saves` has a copy from before it")
+    end
+    return table.unpack(results, 1, results.n)
+  end, ...)
 end
 
 ---@param state table

@@ -8,6 +8,7 @@ local marks = import("marks")
 local tasks = import("tasks")
 local text = import("text")
 local types = import("lib.types")
+local writes = import("lib.writes")
 
 tasks.allow_interrupts()
 
@@ -33,11 +34,11 @@ end
 function memory.write(place, value, type_name, region_name)
   local data = types.bytes_of(value, type_name)
   local region, offset = address.locate(place, #data, region_name)
-  -- Emulators differ on what a write to ROM does, and only `patch` can undo one.
+  -- On the bus, a write to the program's ROM may be meant for the mapper.
   if region.name == "rom" or not region.name and address.system().is_rom(offset) then
     error(("0x%X is in ROM: change it with mcp.patch"):format(offset), 0)
   end
-  address.write(region, offset, data)
+  if data ~= "" then writes.put(region, offset, data) end
 end
 
 ---@param place integer|string

@@ -4,14 +4,12 @@ local import = ...
 local limits = import("limits")
 local render = import("render")
 local text = import("text")
+local workspace = import("workspace")
 
 local paging = {}
 
--- A page leaves room for notices, so that it is never cut itself.
+-- A page is never cut itself.
 local PAGE, NOTE_BYTES = 5500, 250
-
----@type {output: string, values?: table, shown: integer, rest?: string, at: integer}?
-local kept
 
 ---@param request table
 ---@return integer
@@ -19,18 +17,20 @@ function paging.room(request)
   return request.roomy and limits.kept_text or limits.reply_text
 end
 
+---Where the cut falls does not depend on the notices, so it is the same in a replay.
 ---@param room integer
 ---@param reply table its `output` and `text` are shortened in place
 ---@param values? table
 function paging.fit(room, reply, values)
-  room = room - #table.concat(reply.notices, "\n")
   local printed, shown = reply.output, reply.text
   if #printed + #shown <= room then return end
   room = room - NOTE_BYTES
   local head = text.head(printed, math.max(room - #shown, room // 2))
   local start = text.head(shown, room - #head)
-  kept = { output = printed:sub(#head + 1), values = values, shown = #start, at = 1, cut = #start < #shown }
+  local kept = { output = printed:sub(#head + 1), values = values, shown = #start, at = 1, cut = #start < #shown }
+  workspace.cut_reply = kept
   if #head < #printed then
+    reply.output_digest = text.digest(printed)
     reply.output = ("%s\n[cut: %d more bytes of printed lines; mcp.more() gives the next part]")
       :format(head, #printed - #head)
   end
@@ -44,7 +44,7 @@ end
 
 ---@return table
 local function last_cut()
-  return kept or error("no reply has been cut", 0)
+  return workspace.cut_reply or error("no reply has been cut", 0)
 end
 
 ---@return string

@@ -8,16 +8,16 @@ local host = import("host")
 local limits = import("limits")
 local machine = import("lib.machine")
 local output = import("output")
+local scratch = import("scratch")
 local tasks = import("tasks")
+local text = import("text")
+local workspace = import("workspace")
 
 local states = {}
 
 local NAME_BYTES = 40
 -- Lua cannot list a folder, so this names each state file, for the limit and for clear refusals.
-local INDEX = home.states .. "index.txt"
-
----@type State?
-local unnamed
+local INDEX = "index.txt"
 
 ---@param png? string a picture that the snippet has, instead of the current frame
 function states.screenshot(png)
@@ -28,64 +28,66 @@ function states.screenshot(png)
   output.picture(png, tasks.current.origin.call.roomy)
 end
 
----Safe in any file system, whether or not it tells upper from lower case.
----@param s string
+---@param file string
+---@param use Use
 ---@return string
-local function escape(s)
-  return (s:gsub("[^a-z0-9_-]", function(char) return ("%%%02X"):format(char:byte()) end))
+local function path(file, use)
+  return home.root .. scratch.locate("states", file, use)
 end
 
 ---@param name any
 ---@return string prefix the same for every ROM and emulator
 ---@return string file
-local function file_name(name)
+function states.file_name(name)
   name = math.type(name) == "integer" and tostring(name) or check.type(name, "a state's name", "string")
   if #name == 0 or #name > NAME_BYTES then error(("a state's name takes 1 to %d bytes"):format(NAME_BYTES), 0) end
-  local prefix = escape(name) .. "@"
-  return prefix, ("%s%s-%s.state"):format(prefix, escape(machine.emulator():lower()),
-    escape(host.game().rom_hash:lower():sub(-12)))
+  local prefix = text.file_safe(name) .. "@"
+  return prefix, prefix .. host.game_key() .. ".state"
 end
 
 ---@param file string
 ---@return string? data
 local function read(file)
-  return files.read(home.states .. file) or files.read(home.states .. file .. ".old")
+  return files.read(path(file, "read")) or files.read(path(file .. ".old", "read"))
 end
 
 ---@param file string
 local function add_to_index(file)
-  local index = files.read(INDEX) or ""
+  local index = files.read(path(INDEX, "read")) or ""
   if select(2, index:gsub("\n", "")) >= limits.states then
     local count
-    index = index:gsub("([^\n]*)\n", function(old) return not files.read(home.states .. old, 0) and "" or nil end)
+    index = index:gsub("([^\n]*)\n", function(old) return not files.read(path(old, "read"), 0) and "" or nil end)
     index, count = index:gsub("\n", "\n")
     if count >= limits.states then
       error(("there are already %d saved states; reuse a name, or delete files in %s"):format(count, home.states), 0)
     end
-    files.replace(INDEX, index)
+    files.replace(path(INDEX, "write"), index)
   end
-  files.write(INDEX, file .. "\n", "ab")
+  files.write(path(INDEX, "update"), file .. "\n", "ab")
+end
+
+---@param name any
+---@param state State
+function states.store(name, state)
+  local _, file = states.file_name(name)
+  local data = machine.encode(state)
+  if not files.read(path(file, "read"), 0) then add_to_index(file) end
+  local saved, problem = files.replace(path(file, "write"), data)
+  if not saved then error(("the state could not be saved: %s"):format(problem), 0) end
 end
 
 ---@param name? string without one, the state stays in memory, which is quicker
 function states.save_state(name)
-  if name == nil then
-    unnamed = machine.save()
-    return
-  end
-  local _, file = file_name(name)
-  local data = machine.encode(machine.save())
-  if not files.read(home.states .. file, 0) then add_to_index(file) end
-  local saved, problem = files.replace(home.states .. file, data)
-  if not saved then error(("the state could not be saved: %s"):format(problem), 0) end
+  if name ~= nil then return states.store(name, machine.save()) end
+  workspace.unnamed_state = machine.save()
 end
 
 ---@param name any
 ---@return State
 local function find(name)
-  local prefix, file = file_name(name)
+  local prefix, file = states.file_name(name)
   local data, known = read(file), {}
-  for other in (not data and files.read(INDEX) or ""):gmatch("[^\n]+") do
+  for other in (not data and files.read(path(INDEX, "read")) or ""):gmatch("[^\n]+") do
     -- Another game's state of this name is passed on, to be refused for what it is.
     data = other:sub(1, #prefix) == prefix and read(other) or data
     if other:match("@.*") == file:match("@.*") then known[#known + 1] = other:match("[^@]*") end
@@ -98,9 +100,12 @@ local function find(name)
 end
 
 ---@param name? string
-function states.load_state(name)
-  local state = name ~= nil and find(name) or unnamed or error("no state was saved without a name", 0)
-  machine.load(state, tasks.current.origin.call.any_rom)
+---@param options? {save?: "keep"|"restore"}
+function states.load_state(name, options)
+  if type(name) == "table" and options == nil then name, options = nil, name end
+  local save = check.options(options, "save").save
+  local state = name ~= nil and find(name) or workspace.unnamed_state or error("no state was saved without a name", 0)
+  machine.load(state, save, tasks.current.origin.call.any_rom)
 end
 
 return states

@@ -1,9 +1,11 @@
 -- `mcp`: waiting, holding and resetting.
 
 local import = ...
+local battery = import("saves.battery")
 local check = import("lib.check")
 local control = import("control")
 local host = import("host")
+local patches = import("lib.patches")
 local tasks = import("tasks")
 
 local time = { frame = control.frame }
@@ -44,8 +46,10 @@ end
 
 function time.reset()
   host.require("reset")
+  battery.protect()
   control.edits = control.edits + 1
   tasks.on_host(host.adapter.reset)
+  patches.apply_again()
   control.wait(1)
 end
 

@@ -13,19 +13,21 @@ local work = {}
 ---@param data string
 ---@return string path
 function work.save(name, data)
-  local saved, problem = files.replace(sandbox.path(name), check.type(data, "the data", "string"))
+  check.type(data, "the data", "string")
+  local saved, problem = files.replace(sandbox.path(name, "write"), data)
   if not saved then error(("%s could not be saved: %s"):format(check.show(name), problem), 0) end
-  return sandbox.path(name, true)
+  return sandbox.shown_path(name)
 end
 
 ---@param name string
 ---@return string
 function work.read(name)
-  local file, problem = io.open(sandbox.path(name), "rb")
+  local path = sandbox.path(name, "read")
+  local file, problem = io.open(path, "rb")
   local size = file and file:seek("end")
   if file then file:close() end
   if size and size > limits.string_bytes then error(("%s is too large to load"):format(check.show(name)), 0) end
-  return file and files.read(sandbox.path(name)) or error(("%s could not be read from the work folder %s (%s)")
+  return file and files.read(path) or error(("%s could not be read from the work folder %s (%s)")
     :format(check.show(name), sandbox.work_folder(), (problem or "it is not a file"):match("[^:]*$"):match("%S.*")), 0)
 end
 

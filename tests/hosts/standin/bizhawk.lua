@@ -327,19 +327,40 @@ library("joypad", {
   end,
 })
 
+---A load that throws leaves this set, and no script runs while it is.
+local suppressed = false
+local open_movie = window.movie and { read_only = true, length = window.movie }
+
+---@param path? string nil for a slot, of which the stand-in has none
+---@return boolean
+local function load_state(path)
+  refuse_in_core("savestate.load")
+  suppressed = true
+  local file <close> = io.open(path or error("slot out of range", 0), "rb")
+  local loaded = file ~= nil and (game().load(file:read("a")) or error("the state is damaged", 0))
+  suppressed = false
+  if not loaded then return false end
+  if open_movie and not open_movie.read_only then open_movie.length = game().frames end
+  fire("onloadstate", nil, path)
+  return true
+end
+
+library("movie", {
+  isloaded = function() return open_movie ~= nil end,
+  getreadonly = function() return not open_movie or open_movie.read_only end,
+  setreadonly = function(on) (open_movie or {}).read_only = on end,
+  length = function() return open_movie and open_movie.length or 0 end,
+  stop = function() open_movie = nil end,
+})
+
 library("savestate", {
   save = function(path)
     refuse_in_core("savestate.save")
     local file <close> = assert(io.open(path, "wb"))
     file:write(game().save())
   end,
-  load = function(path)
-    refuse_in_core("savestate.load")
-    local file <close> = io.open(path, "rb")
-    if not (file and game().load(file:read("a"))) then return false end
-    fire("onloadstate", nil, path)
-    return true
-  end,
+  load = function(path) return load_state(path) end,
+  loadslot = function() return load_state() end,
   saveslot = function() error("the stand-in has no such slot", 0) end,
 })
 
@@ -385,7 +406,7 @@ library("client", {
   reboot_core = function() change_game("client.reboot_core", window.game and game().path) end,
   closerom = function() change_game("client.closerom") end,
   openrom = function(path) return refuse_in_core("client.openrom") or pcall(change_game, "client.openrom", path) end,
-}, "getconfig speedmode")
+}, "addcheat getconfig opentasstudio speedmode")
 
 local function log(...)
   local parts = pack(...)
@@ -402,7 +423,7 @@ library("userdata", {
   set = function(key, value) window.user_data[key] = value end,
   get = function(key) return window.remembered(key) end,
 })
-library("tastudio", { engaged = function() return false end })
+library("tastudio", { engaged = function() return false end }, "submitinputchange")
 library("gui", {}, "addmessage clearGraphics drawBox drawImage drawLine drawPixel drawRectangle drawText text")
 library("comm", {}, "httpGet")
 library("SQL", {}, "createdatabase")
@@ -440,7 +461,7 @@ end
 
 ---@param after_frame boolean
 function lua.resume(after_frame)
-  for _, script in ipairs(scripts) do
+  for _, script in ipairs(suppressed and {} or scripts) do
     if status(script.thread) == "suspended" and (after_frame or not script.wants_frame) then
       enter(true)
       current, script.wants_frame = script, false

@@ -1,0 +1,119 @@
+-- mGBA's states, through which alone a script reaches save memory, the cartridge's clock and a sleeping CPU.
+-- A state is the machine, and then a table of optional records (src/core/serialize.c).
+
+local states = {}
+
+local SAVEDATA, RTC = C.SAVESTATE.SAVEDATA, C.SAVESTATE.RTC
+local SAVE_RECORD, CLOCK_RECORD, RECORD_HEADER = 2, 4, "<I4I4I8"
+local CLOCK, WALL_CLOCK, BY_FRAMES, WALL_CLOCK_PLUS = "<i4xxxxi8", 0, 2, 3
+---Where each machine says that its CPU has halted.
+local HALTED = { [C.PLATFORM.GB] = { at = 0x44, bit = 0x10 }, [C.PLATFORM.GBA] = { at = 0x31C, bit = 0x01 } }
+
+local machine_sizes = {}
+
+---@param state string
+---@return string machine
+---@return table<integer, string> records
+local function split(state)
+  local platform, records = emu:platform(), {}
+  machine_sizes[platform] = machine_sizes[platform] or #emu:saveStateBuffer(0)
+  for at = machine_sizes[platform] + 1, #state - 15, 16 do
+    local tag, size, offset = RECORD_HEADER:unpack(state, at)
+    if tag == 0 then break end
+    records[tag] = state:sub(offset + 1, offset + size)
+  end
+  return state:sub(1, machine_sizes[platform]), records
+end
+
+---@param machine string
+---@param save? string
+---@param clock? string
+---@return boolean loaded
+local function load(machine, save, clock)
+  local parts, offset = { machine }, #machine + 3 * 16
+  for tag, record in pairs({ [SAVE_RECORD] = save, [CLOCK_RECORD] = clock }) do
+    parts[#parts + 1] = RECORD_HEADER:pack(tag, #record, tag == CLOCK_RECORD and offset or offset + #(clock or ""))
+  end
+  parts[#parts + 1] = ("\0"):rep((4 - #parts) * 16) .. (clock or "") .. (save or "")
+  return emu:loadStateBuffer(table.concat(parts), SAVEDATA | RTC)
+end
+
+---Lua runs inside mGBA's event loop. Until that goes on, the CPU may not know when the next event is due,
+---and stepping it would then run no event, and so no frame, for minutes. Afterwards the loop would go on with
+---a stale clock. Loading a state makes it start over.
+function states.settle()
+  emu:loadStateBuffer(emu:saveStateBuffer(0), 0)
+end
+
+---The game may have save memory switched off, and on the GBA a read from the bus would make mGBA guess its type.
+---@return string memory
+---@return string footer a cartridge's clock follows it in the file
+function states.save_memory()
+  local save = select(2, split(emu:saveStateBuffer(SAVEDATA)))[SAVE_RECORD] or ""
+  local size = #save > 0x100 and #save & ~0xFF or #save
+  return save:sub(1, size), save:sub(size + 1)
+end
+
+---@param offset integer
+---@param data string
+---@param may_grow? boolean a GBA game that has not shown which kind it has gets this much
+function states.write_save_memory(offset, data, may_grow)
+  local machine, records = split(emu:saveStateBuffer(SAVEDATA))
+  local save = records[SAVE_RECORD] or ""
+  if offset + #data > #save and not may_grow then error("the game has not used its save memory yet", 0) end
+  if #save > 0 then data = data:sub(1, #save - offset) end
+  load(machine, save:sub(1, offset) .. data .. save:sub(offset + #data + 1))
+end
+
+---The person's setting for the cartridge's clock, while a hold has it count frames instead.
+---@type string?
+local free_clock
+
+local function tie_clock()
+  if free_clock then return end
+  local machine, records = split(emu:saveStateBuffer(RTC))
+  free_clock = records[CLOCK_RECORD]
+  local kind, value = CLOCK:unpack(free_clock)
+  if kind ~= WALL_CLOCK and kind ~= WALL_CLOCK_PLUS then return end
+  local elapsed = emu:currentFrame() * emu:frameCycles() * 1000 // emu:frequency()
+  load(machine, nil, CLOCK:pack(BY_FRAMES, os.time() * 1000 + (kind == WALL_CLOCK and 0 or value) - elapsed))
+end
+
+function states.free_clock()
+  if free_clock and emu then load(emu:saveStateBuffer(0), nil, free_clock) end
+  free_clock = nil
+end
+
+---@param held boolean the clock then stands still with the game, so that a replay reads the same times
+---@return string
+function states.save(held)
+  if held then tie_clock() end
+  return emu:saveStateBuffer(SAVEDATA | (held and RTC or 0))
+end
+
+---@param state string
+---@param held boolean
+---@param keep_battery? boolean leave save memory and its file alone
+---@return boolean
+function states.load(state, held, keep_battery)
+  local machine, records = split(state)
+  local save = not keep_battery and (records[SAVE_RECORD] or "") or nil
+  -- A GBA state from before the game first used its save memory has none.
+  if save and #save == 0 then save = ("\xFF"):rep(#states.save_memory()) end
+  if held then tie_clock() end
+  return load(machine, save ~= "" and save or nil, held and records[CLOCK_RECORD] or nil)
+end
+
+---`emu:step()` does not return while the CPU sleeps, which may be for ever. This wakes it.
+---@return function? put_back to be called once the step has returned; nil if it was awake
+function states.wake()
+  local machine, records = split(emu:saveStateBuffer(SAVEDATA))
+  local halted = HALTED[emu:platform()]
+  local flags = machine:byte(halted.at + 1)
+  if flags & halted.bit == 0 then return nil end
+  load(machine:sub(1, halted.at) .. string.char(flags & ~halted.bit) .. machine:sub(halted.at + 2))
+  local save = states.save_memory()
+  return function() load(machine, states.save_memory() ~= save and records[SAVE_RECORD] or nil) end
+end
+
+return states

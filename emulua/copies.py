@@ -1,0 +1,62 @@
+"""The copies of battery saves that bridges make. bridges/emulua/saves/copies.lua writes them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from emulua.errors import EmuluaError
+from emulua.paths import Home
+
+_ID_DIGITS = 8
+
+
+@dataclass
+class Copy:
+    id: str
+    #: Local time.
+    time: str
+    rom: str
+    #: "person", or "snippet" for a save that the game wrote while snippets played it.
+    maker: str
+    #: The emulator and the ROM's hash.
+    game: str
+    file: Path
+    #: The name of the game's files in `saves/launched`, if a launched emulator made it.
+    launched: str
+
+
+def read_all(home: Home) -> list[Copy]:
+    """Oldest first."""
+    copies = []
+    for index in home.saves.glob("*.txt"):
+        for line in index.read_text("utf-8", "replace").splitlines():
+            match line.split("\t"):
+                case [time, digest, maker, launched, rom] if digest.isalnum():
+                    file = index.with_suffix(f".{digest}.sav")
+                    copies += [Copy(digest[:_ID_DIGITS], time, rom, maker, index.stem, file, launched)] * file.exists()
+    return sorted(copies, key=lambda copy: copy.time)
+
+
+def put_back(home: Home, copy_id: str, emulator: str | None) -> str:
+    """Say where the copy went: into the emulator named, or the one that has its game, or its next launch."""
+    from emulua import api
+    from emulua.cards import Cards
+
+    copies = [copy for copy in read_all(home) if copy.id == copy_id.lower()]
+    if not copies:
+        raise EmuluaError(f"there is no copy {copy_id}; `emulua saves` lists them")
+    targets = [emulator] if emulator else []
+    for card in [] if emulator else Cards(home).public():
+        # A game's name for its files is its emulator, perhaps a core, and the end of its hash.
+        ending = f"-{(card.rom_hash or '?').lower()[-12:]}"
+        targets += [card.id] * any(copy.game.startswith(card.kind) and copy.game.endswith(ending) for copy in copies)
+    if len(targets) > 1:
+        raise EmuluaError(f"{' and '.join(targets)} have this game; name one with --emulator")
+    copy = copies[-1]
+    if targets:
+        with api.connect(targets[0], via="cli") as game:
+            game.service("service.put_save_back(...)", copy.file.read_bytes())
+            return f"{copy.id} is in the battery memory of {game.id}; reset the game for it to read the save"
+    if not copy.launched:
+        raise EmuluaError(f"open {copy.rom} with the bridge loaded first, or take the file itself: {copy.file}")
+    (home.launched_saves / f"{Path(copy.launched).name}.next").write_bytes(copy.file.read_bytes())
+    return f"the next launch of {copy.rom} starts with {copy.id}"

@@ -1,0 +1,42 @@
+"""Ties a launched emulator's copy of the ROM to the user's file."""
+
+import filecmp
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from emulua.messages import Card
+
+_NOTE = "origin.json"
+
+
+def stamp(path: str | Path) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "gone"
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def note(folder: Path, rom: Path) -> None:
+    """Call before making the copy, so that a change meanwhile is noticed."""
+    (folder / _NOTE).write_text(json.dumps([str(rom), stamp(rom)]), "ascii")
+
+
+def complete(card: Card) -> Card:
+    """The bridge knows only the copy."""
+    copy = Path(card.rom_path or "")
+    if card.launch and copy.parent.name == card.launch:
+        with suppress(OSError, ValueError):  # The emulator is ending.
+            card.rom_path, card.rom_stamp = json.loads(copy.with_name(_NOTE).read_text("ascii"))
+            card.rom_copy = str(copy)
+    return card
+
+
+def differs(card: Card) -> bool:
+    """Whether the user's file, whose stamp has changed, also holds something else."""
+    try:
+        return not filecmp.cmp(card.rom_path or "", card.rom_copy or "", shallow=False)
+    except OSError:
+        return True

@@ -1,0 +1,66 @@
+"""The record of what calls change, and that no change to ROM is forgotten."""
+
+import pytest
+
+from tests.rigs import NATIVE
+from tests.session import IMPORT, Session
+
+WHOLE_ROM = "mcp.bytes(0, nil, 'rom')"
+
+
+@pytest.mark.systems("gb")
+@pytest.mark.parametrize(
+    "step",
+    [
+        "mcp.patch(0x3000 + n % 64, n % 256, 'rom') mcp.unpatch()",
+        "mcp.patch(0x3000 + n % 64, {n % 256, 1, 2}, 'rom') if n % 3 == 0 then mcp.unpatch('all') end",
+        "native.burn(0x3000 + n % 64, n % 256) mcp.unpatch('all')",
+        "mcp.freeze(0xD000 + n % 4, 1) mcp.on_frame(print, 'named') mcp.clear()",
+    ],
+    ids=range(4),
+)
+def test_no_time_limit_splits_a_change_from_its_entry(lua, host, step):
+    lua.ok(f"{NATIVE[host.kind]} original = {WHOLE_ROM}")
+    for limit in range(20, 45):
+        assert lua.error(f"for n = 1, 1e12 do {step} end", timeout_ms=limit).startswith(("was stopped", "did not run"))
+        answer = lua.call(f"mcp.unpatch('all') return {WHOLE_ROM} == original, #mcp.callbacks() - mcp.clear()")
+        assert (answer.text, answer.counts["callbacks"]) == ("true\n0", 0)
+
+
+NATIVE_BUS_WRITE = {
+    "mgba": "emu:write8(at, 0x5A)",
+    "mesen": "emu.write(at, 0x5A, emu.memType[(system == 'GB' and 'gameboy' or system:lower()) .. 'Debug'])",
+    "bizhawk": "memory.write_u8(at, 0x5A, 'System Bus')",
+}
+
+
+@pytest.mark.systems("gb", "gba", "nes", "sfc")
+def test_a_native_write_to_rom_on_the_bus_can_be_undone(lua, host):
+    at = {".gb": 0x0400, ".gba": 0x08000400, ".nes": 0xFF00, ".sfc": 0xFF00}[host.rom.suffix]
+    lua.ok(f"system, at = mcp.info().system, {at} original, byte = {WHOLE_ROM}, mcp.read(at)")
+    written = lua.call(NATIVE_BUS_WRITE[host.kind])
+    assert not written.failed or "mcp.patch" in written.text
+    assert lua.ok(f"mcp.unpatch('all') return {WHOLE_ROM} == original, mcp.read(at) == byte") == "true\ntrue"
+
+
+@pytest.mark.systems("gb")
+def test_each_entry_has_its_call_and_its_inverse(lua, host):
+    look = "return #mcp.callbacks(), mcp.callbacks()[1].label, mcp.read(0x3000), mcp.read(0x3001), hits"
+    with Session(lua.home, "--unsafe") as unsafe:
+        lua.ok("hits = 0 mcp.patch(0x3000, 1) mcp.on_frame(function() hits = hits + 1 end, 'counter')")
+        before = lua.ok(look)
+        unsafe.ok(IMPORT + "import('changes').mark()")
+        first = lua.call("mcp.clear() mcp.unpatch() mcp.patch(0x3001, 2)").counts["seq"]
+        lua.ok("mcp.freeze(0xD000, 1) native.frame(print, 'counter') mcp.spawn(print)")
+        entries = unsafe.ok(
+            IMPORT
+            + f"""local list = {{}}
+            for _, entry in ipairs(import('changes').list()) do
+              list[#list + 1] = entry.call >= {first} and entry.call - {first} .. entry.kind or nil
+            end
+            import('changes').revert()
+            return table.concat(list, " ")"""
+        )
+    assert entries.endswith("0removal 0unpatch 0patch 1freeze 1callback 1callback")
+    assert lua.ok(look).endswith(before)
+    assert lua.ok("mcp.wait(2) return hits") == "2"

@@ -1,0 +1,48 @@
+"""Tiny Game Boy programs, each in the cartridge of the project's own game."""
+
+from tests.hosts import GAMES
+
+BATTERY, NO_BATTERY, WITH_CLOCK = 0x03, 0x02, 0x10
+
+#: Waits for a scanline by polling, so that its frames end in the middle of instructions.
+POLLING = "F3 3E 91 E0 40 F0 44 FE 40 20 FA 21 A2 C0 34 F0 44 FE 40 28 FA 18 EE"
+#: Halts with interrupts off. From its second frame on, each `halt` meets the CPU's bug.
+HALTING = "F3 3E 91 E0 40 3E 01 E0 FF 76 00 21 A2 C0 34 18 F8"
+#: Halts until each frame ends.
+DOZING = "F3 3E 91 E0 40 3E 01 E0 FF AF E0 0F 76 00 21 A2 C0 34 18 F5"
+#: Halts for good.
+ASLEEP = "F3 3E 91 E0 40 AF E0 FF 76 00 21 A2 C0 34 18 F8"
+
+FRAMES, COUNTDOWN, NEXT_SAVE, COUNTING, BOOTED = 0xC000, 0xC001, 0xC002, 0xC003, 0xC0A2
+#: Counts frames. When COUNTDOWN runs out, it saves NEXT_SAVE at $A000; while COUNTING is set, it copies the count
+#: of frames to $A001, as a game that works in its cartridge's RAM does.
+SAVING = """
+    F3 3E91 E040 3E0A EA0000 AF EA01C0 EA03C0 3E64 EAA2C0
+    F044 FE40 20FA 2100C0 34
+    FA03C0 A7 2806 FA00C0 EA01A0
+    2101C0 7E A7 2809 35 2006 FA02C0 EA00A0
+    F044 FE40 28FA 18D2"""
+#: Copies the seconds and minutes of the cartridge's clock to $C000, for ever.
+CLOCK_READING = """
+    F3 3E91 E040 3E0A EA0000
+    AF EA0060 3C EA0060 3E08 EA0040 FA00A0 EA00C0 3E09 EA0040 FA00A0 EA01C0 18E0"""
+
+
+def game_boy(program=None, cartridge=BATTERY, **header):
+    """`header` gives other bytes by their place, as `x146=3`."""
+    rom = bytearray((GAMES / "quest.gb").read_bytes())
+    code = bytes.fromhex(program or "")
+    rom[0x150 : 0x150 + len(code)] = code
+    rom[0x147] = cartridge
+    for place, byte in header.items():
+        rom[int(place[1:], 16)] = byte
+    rom[0x14D] = -(sum(rom[0x134:0x14D]) + 25) % 256
+    return bytes(rom)
+
+
+def asleep_gba():
+    """Switches interrupts off, and halts."""
+    rom = bytearray((GAMES / "quest.gba").read_bytes())
+    start = 8 + 4 * int.from_bytes(rom[:3], "little")
+    rom[start : start + 8] = bytes.fromhex("0000 02EF FDFF FFEA")
+    return bytes(rom)

@@ -1,0 +1,71 @@
+"""A client stays with its emulator."""
+
+import os
+import signal
+
+import pytest
+
+import emulua
+from emulua.cards import Cards
+from emulua.messages import Request
+from tests.hosts import GAMES, HOSTS, Embedded, wait_for
+from tests.rigs import each
+from tests.session import Answer, Session
+
+ROM = str(GAMES / "quest.gb")
+
+
+def launch(lua):
+    return lua.tool("emulators", action="launch", rom=ROM).text.split()[1].rstrip(":")
+
+
+def test_a_call_goes_to_the_emulator_last_launched_or_used(home):
+    with Session(home) as lua:
+        first = launch(lua)
+        assert "emulator" not in lua.call("1").trailer
+        second = launch(lua)
+        for named, expected in ((None, second), (first, first), (None, first), ("mgba", first)):
+            answer = lua.call("mcp.info().id", emulator=named)
+            assert answer.text == expected
+            assert answer.trailer.endswith(f"  emulator: {expected}")
+        assert lua.tool("emulators", action="stop").text == f"stopped {first}"
+
+
+def test_a_call_sent_right_behind_a_launch_is_for_that_emulator(home, embedded):
+    with Session(home) as lua:
+        launched = lua.portal.start_task_soon(lua.client.call_tool, "emulators", {"action": "launch", "rom": ROM})
+        assert lua.ok("mcp.info().id") in Answer(launched.result()).text
+
+
+@pytest.mark.parametrize("end", ["kill", "stop"])
+@pytest.mark.parametrize("name", each(HOSTS))
+def test_when_its_emulator_has_gone_no_other_gets_the_call(home, tmp_path, name, end):
+    with Session(home) as lua:
+        ours = launch(lua)
+        lua.ok("1")
+        with HOSTS[name](home, tmp_path / "host") as persons:
+            if end == "kill":
+                os.kill(int(ours.partition("-")[2]), signal.SIGKILL)
+            else:
+                lua.tool("emulators", action="stop")
+            for _ in range(2):
+                refusal = lua.error("ran = true")
+                assert refusal.startswith(f"did not run: {ours}, which this client was using, has gone")
+                assert persons.card().id in refusal
+            assert lua.ok("ran", emulator=persons.card().id).endswith("nil")
+            assert lua.ok("mcp.info().id") == persons.card().id
+
+
+@pytest.mark.parametrize("seen", [True, False])
+def test_a_second_emulator_on_the_same_game_is_no_restart(home, tmp_path, embedded, seen):
+    second = Embedded(home, embedded.folder if seen else tmp_path / "second")
+    with emulua.connect() as game, second:
+        if seen:
+            game.execute("1")
+        embedded.kill()
+        wait_for(lambda: len(Cards(home).all()) == 1)
+        with pytest.raises(emulua.NoEmulatorError, match="has gone"):
+            result = game.send(Request("ran = true", ""))
+            raise emulua.NoEmulatorError(result.text)
+        with emulua.connect() as other:
+            assert other.execute("ran").value is None

@@ -1,0 +1,119 @@
+"""Watching the CPU answers from any frame, keeps its deadline, and loses a bounded amount of memory."""
+
+import psutil
+import pytest
+
+import emulua
+from emulua.messages import Request
+from tests import roms
+from tests.hosts import HOSTS
+from tests.rigs import at_home, each, rig_on
+from tests.session import IMPORT
+
+STEPPERS = [name for name, host in HOSTS.items() if host.kind == "mgba"]
+PROGRAMS = {"polling": roms.POLLING, "halting": roms.HALTING, "dozing": roms.DOZING}
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("name", each(HOSTS))
+def test_watches_answer_from_any_frame(tmp_path, name, program):
+    """Each round takes five frames and a few instructions, so it starts at another point of the game's loop."""
+    with rig_on(name, tmp_path, roms.game_boy(PROGRAMS[program])) as rig:
+        rig.run("mcp.hold() mcp.wait(30) mcp.run_until(0x150 + 9, 300)")
+        rounds = 200 if name in STEPPERS or not name.endswith("standin") else 20
+        for _ in range(0, rounds, 10):
+            answers = rig.run(
+                """local found = {}
+                for round = 1, 10 do
+                  mcp.wait(1)
+                  local start, writers = mcp.frame(), mcp.who_writes(0xC0A2, 2)
+                  found[round] = {#writers, writers[1].code, mcp.run_until(0x3FFE, 1), mcp.frame() - start}
+                end
+                return found""",
+                timeout_ms=60_000,
+            )
+            assert answers.value == [[1, "inc [hl]", False, 3]] * 10
+
+
+@pytest.mark.parametrize("frames", [30, 131, 232])
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_a_watched_game_runs_as_an_unwatched_one(home, tmp_path, program, frames):
+    (tmp_path / "t.gb").write_bytes(roms.game_boy(PROGRAMS[program]))
+    ends = []
+    for action in ("mcp.wait(20)", "mcp.who_writes(0xC000, 20)", "mcp.run_until(0x3FFE, 20)"):
+        with emulua.launch(tmp_path / "t.gb", private=True) as game:
+            ends.append(game.execute(f"mcp.wait({frames}) {action} return mcp.read(0xC0A2), mcp.registers()").values)
+    assert ends[0] == ends[1] == ends[2]
+
+
+@pytest.mark.parametrize("system", ["gb", "gba"])
+@pytest.mark.parametrize("name", each(STEPPERS))
+def test_a_cpu_that_never_wakes(tmp_path, name, system):
+    with at_home(tmp_path) as home:
+        host = HOSTS[name](home, tmp_path / "host", f"quest.{system}")
+        host.rom.write_bytes(roms.game_boy(roms.ASLEEP) if system == "gb" else roms.asleep_gba())
+        with host, emulua.connect() as game:
+            before = game.execute("mcp.hold() mcp.wait(5) return mcp.registers()").value
+            for _ in range(3):
+                assert game.execute("mcp.who_writes(0xC0A2, 5), (mcp.run_until(0x3FFE, 5))").values == ([], False)
+            assert game.execute("mcp.registers()").value == before
+            # The emulator's own loop has the game again: a window closes, and a launched one keeps its pace.
+            start = game.execute("mcp.release()").frame
+            if host.windowless:
+                assert (
+                    game.execute(
+                        "local stop = os.time() + 2 mcp.wait_until(function() return os.time() >= stop end, 1e6)"
+                    ).frame
+                    < start + 200
+                )
+            else:
+                host.do("quit")
+
+
+@pytest.mark.parametrize("name", each(HOSTS))
+def test_a_watch_that_is_stopped_gives_its_hits_so_far(tmp_path, name):
+    with rig_on(name, tmp_path, roms.game_boy(roms.POLLING)) as rig:
+        rig.run("mcp.hold() mcp.run_until(0x15E, 600)")
+        stopped = rig.attempt("mcp.who_writes(0xC0A2, 1e9)", timeout_ms=1500)
+        assert stopped.outcome == "stopped"
+        assert stopped.output.startswith("hits so far: {{bank = 0, count = ")
+        assert "pc = 0x015E" in stopped.output
+
+
+def test_the_deadline_holds_when_frames_stop(tmp_path):
+    with rig_on("mgba", tmp_path, roms.game_boy(roms.POLLING)) as rig, emulua.connect(unsafe=True) as unsafe:
+        unsafe.execute(IMPORT + "mcp.wait(30) import('mgba.states').settle = function() end")
+        for _ in range(12):
+            stopped = rig.attempt("mcp.wait(1) mcp.who_writes(0xC0A2, 1e9)", timeout_ms=100)
+            assert stopped.outcome == "stopped", stopped.text
+
+
+def grown_mib(host, action):
+    process = psutil.Process(host.process.pid)
+    before = process.memory_info().rss
+    return action(), (process.memory_info().rss - before) / 2**20
+
+
+@pytest.mark.parametrize("name", each(["mgba", "mgba-0.11"]))
+def test_stepping_a_launched_emulator_loses_no_memory(home, tmp_path, name):
+    with HOSTS[name](home, tmp_path, "quest.gba") as host, emulua.connect() as game:
+        watch = "mcp.who_writes(0x020000A8, 20), mcp.run_until(0x08000700, 5)"
+        game.execute(f"mcp.wait(30) return {watch}", timeout_ms=60_000)
+        result, grown = grown_mib(host, lambda: game.execute(watch, timeout_ms=60_000))
+        assert result.value[0]["count"] == 20
+        assert grown < 5
+
+
+def test_stepping_in_a_window_stops_at_its_budget(home, tmp_path):
+    with HOSTS["mgba-window"](home, tmp_path, "quest.gba") as host, emulua.connect(unsafe=True) as game:
+        game.execute(IMPORT + "import('limits').leak_bytes = 8 << 20 mcp.hold() mcp.wait(30)")
+        watch = Request("mcp.who_writes(0x020000A8, 120)", "", 60_000)
+        result, grown = grown_mib(host, lambda: game.send(watch))
+        hits, note = result.values
+        assert 0 < hits[0]["count"] < 120
+        assert "watching stopped after" in note
+        assert "8 MiB" in note
+        assert grown < 16
+        game.execute(IMPORT + "import('limits').all_leak_bytes = 8 << 20")
+        assert "2 MiB until a restart" in game.execute("mcp.run_until(0x08000700, 120)").values[1]
+        assert game.execute("mcp.step(100).pc").value
