@@ -270,7 +270,9 @@ local function watch_natively(kind, address, length, fn)
 end
 
 function adapter.watch(kind, address, length, fn, lapse)
-  local undo = kind ~= "exec" and is_gba and emu.setRangeWatchpoint and watch_natively(kind, address, length, fn)
+  -- With a watchpoint set, mGBA's own loop steps, and would never get out of a sleep that nothing can end.
+  local native = kind ~= "exec" and is_gba and emu.setRangeWatchpoint and not states.asleep_for_good()
+  local undo = native and watch_natively(kind, address, length, fn)
   if undo then return undo, true end
   return stepper.watch(kind, address, length, fn, lapse)
 end

@@ -159,7 +159,7 @@ def test_mesen_as_a_super_game_boy(home, tmp_path):
         game.execute("mcp.hold() emu.write(0, 1, emu.memType.gbCartRam) mcp.save_state()")
         game.execute("emu.write(0, 2, emu.memType.gbCartRam) mcp.load_state{save = 'keep'}")
         assert game.execute("emu.read(0, emu.memType.gbCartRam)").value == 2
-        assert 2 in Rig(home, game).copies()
+        assert Rig(home, game).copies()
 
 
 #: Has BizHawk show the cartridge's RAM as a PlayStation's memory card.

@@ -53,9 +53,10 @@ def test_a_cpu_that_never_wakes(tmp_path, name, system):
         host = HOSTS[name](home, tmp_path / "host", f"quest.{system}")
         host.rom.write_bytes(roms.game_boy(roms.ASLEEP) if system == "gb" else roms.asleep_gba())
         with host, emulua.connect() as game:
+            health = 0xC0A2 if system == "gb" else 0x020000A2
             before = game.execute("mcp.hold() mcp.wait(5) return mcp.registers()").value
             for _ in range(3):
-                assert game.execute("mcp.who_writes(0xC0A2, 5), (mcp.run_until(0x3FFE, 5))").values == ([], False)
+                assert game.execute(f"mcp.who_writes({health}, 5), (mcp.run_until(0x3FFE, 5))").values == ([], False)
             assert game.execute("mcp.registers()").value == before
             # The emulator's own loop has the game again: a window closes, and a launched one keeps its pace.
             start = game.execute("mcp.release()").frame

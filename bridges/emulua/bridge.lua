@@ -82,6 +82,10 @@ local function write_down(keep_save)
   if not ok then output.notice(tostring(problem)) end
 end
 
+local function after_call()
+  write_down(launched.review)
+end
+
 ---Snippets are about to run the game, which may save.
 ---@return boolean allowed
 local function take_over()
@@ -104,7 +108,7 @@ local function pulse()
   local idle = not calls.current and clock.seconds() - calls.finished_at >= limits.idle_hold_seconds
   if idle and not host.adapter.windowless then control.release("no call came for two minutes") end
   presence.update({ held = control.held })
-  write_down(launched.pulse)
+  write_down(launched.review)
   audit.flush(PULSE_SECONDS)
 end
 
@@ -128,7 +132,7 @@ local function serve(patience, paused)
   end
   skip_poll = false
   while bridge.running do
-    calls.step(before_call)
+    calls.step(before_call, after_call)
     local call = calls.current
     if not call and rehearsal.step() then return "advance" end
     local wanted, drives = background.step()

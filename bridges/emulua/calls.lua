@@ -9,7 +9,6 @@ local control = import("control")
 local errors = import("errors")
 local home = import("home")
 local host = import("host")
-local launched = import("saves.launched")
 local library = import("library")
 local limits = import("limits")
 local marks = import("marks")
@@ -17,7 +16,6 @@ local msgpack = import("msgpack")
 local output = import("output")
 local pace = import("pace")
 local paging = import("lib.paging")
-local patches = import("lib.patches")
 local presence = import("presence")
 local rehearsal = import("rehearsal")
 local render = import("render")
@@ -29,7 +27,6 @@ local workspace = import("workspace")
 ---@field respond fun(message: table)
 ---@field turn integer how many messages it has sent
 ---@field task? Task
----@field moment? integer changes when the game runs or is written to
 ---@field deadline? integer
 ---@field answer? table
 
@@ -160,11 +157,6 @@ local function finish(call)
   send_reply(call, reply)
   if not request.quiet then audit.call(request, reply.outcome, message, traceback) end
   marks.forget_strings()
-  patches.write_down()
-  if call.moment ~= control.turns + control.edits then
-    local ok, problem = pcall(launched.keep)
-    if not ok then output.notice(tostring(problem)) end
-  end
 end
 
 ---@param call Call
@@ -175,7 +167,7 @@ local function start(call, before_start)
   presence.heard_from(request.client, control.holder)
   home.utf8_root = request.home
   before_start()
-  request.start_frame, request.stretch, call.moment = control.frame(), control.stretch, control.turns + control.edits
+  request.start_frame, request.stretch = control.frame(), control.stretch
   calls.current, call.deadline = call, clock.seconds() + request.timeout_ms // 1000 + DEADLINE_SLACK
   call.task = { origin = { call = request, label = request.description, unsafe = request.unsafe },
     check = calls.reason_to_stop, ask = ask }
@@ -191,7 +183,8 @@ end
 
 ---Run calls until one waits or none is left.
 ---@param before_start function
-function calls.step(before_start)
+---@param after_reply function
+function calls.step(before_start, after_reply)
   while true do
     local call = calls.current
     if call then
@@ -199,6 +192,7 @@ function calls.step(before_start)
       while not task.done and task.ready() do tasks.resume(task) end
       if not task.done then return end
       finish(call)
+      after_reply()
     else
       local index = 1
       while rehearsal.client and queue[index] and queue[index].request.client ~= rehearsal.client do

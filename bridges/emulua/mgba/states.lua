@@ -8,6 +8,7 @@ local SAVE_RECORD, CLOCK_RECORD, RECORD_HEADER = 2, 4, "<I4I4I8"
 local CLOCK, WALL_CLOCK, BY_FRAMES, WALL_CLOCK_PLUS = "<i4xxxxi8", 0, 2, 3
 ---Where each machine says that its CPU has halted.
 local HALTED = { [C.PLATFORM.GB] = { at = 0x44, bit = 0x10 }, [C.PLATFORM.GBA] = { at = 0x31C, bit = 0x01 } }
+local GBA_INTERRUPTS_ENABLED = 0x200
 
 local machine_sizes = {}
 
@@ -104,14 +105,27 @@ function states.load(state, held, keep_battery)
   return load(machine, save ~= "" and save or nil, held and records[CLOCK_RECORD] or nil)
 end
 
+---@param machine string
+---@return string? awake the same machine with its CPU woken; nil if that is not asleep
+local function woken(machine)
+  local halted = HALTED[emu:platform()]
+  local flags = machine:byte(halted.at + 1)
+  if flags & halted.bit == 0 then return nil end
+  return machine:sub(1, halted.at) .. string.char(flags & ~halted.bit) .. machine:sub(halted.at + 2)
+end
+
+---@return boolean for the GBA
+function states.asleep_for_good()
+  return emu.memory.io:read16(GBA_INTERRUPTS_ENABLED) == 0 and woken(emu:saveStateBuffer(0)) ~= nil
+end
+
 ---`emu:step()` does not return while the CPU sleeps, which may be for ever. This wakes it.
 ---@return function? put_back to be called once the step has returned; nil if it was awake
 function states.wake()
   local machine, records = split(emu:saveStateBuffer(SAVEDATA))
-  local halted = HALTED[emu:platform()]
-  local flags = machine:byte(halted.at + 1)
-  if flags & halted.bit == 0 then return nil end
-  load(machine:sub(1, halted.at) .. string.char(flags & ~halted.bit) .. machine:sub(halted.at + 2))
+  local awake = woken(machine)
+  if not awake then return nil end
+  load(awake)
   local save = states.save_memory()
   return function() load(machine, states.save_memory() ~= save and records[SAVE_RECORD] or nil) end
 end

@@ -15,8 +15,8 @@ local NAME = home.launch and (os.getenv("EMULUA_SAVE") or ""):match(".+")
 local RESET_FRAMES = 3
 
 local resumed, reset_at = false, nil
----@type string?, integer?
-local written, written_second
+---@type string?, integer?, integer?
+local written, written_second, written_at
 
 ---The person may have opened another game in a launched window.
 ---@return boolean
@@ -64,9 +64,15 @@ function launched.keep()
   written = save
 end
 
-function launched.pulse()
+---A running game is looked at once a second, and a held one when it has moved.
+function launched.review()
+  if not NAME then return end
   if not resumed and is_ours() then resume() end
-  if written_second ~= clock.seconds() and not control.held then launched.keep() end
+  local moved = control.frames + control.edits
+  if control.held and moved ~= written_at or written_second ~= clock.seconds() then
+    launched.keep()
+    written_at = moved
+  end
 end
 
 return launched
