@@ -3,7 +3,6 @@ max_line_length = 120
 exclude_files = { ".venv", "tests/stored" }
 
 files["bridges/emulua/mgba"] = { read_globals = { "C", "emu" } }
-files["bridges/emulua/mesen"] = { read_globals = { "emu" } }
 files["bridges/emulua/bizhawk"] = { read_globals = { "mainmemory", "memory", "movie", "savestate", "tastudio" } }
 files["bridges/mgba.lua"] = {
   read_globals = { "C", "_socket", "callbacks", "console", "emu", "emulua_register", "socket", "system" },

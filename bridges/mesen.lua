@@ -17,8 +17,9 @@ for _, folder in ipairs({ (package.path:match("([^;]*)%?%.lua$") or ".") .. "/",
 end
 if not import then return emu.log("emulua: open the mesen.lua that `emulua setup` names") end
 
-local breath = import("mesen.breath")
+local breath = import("breath")
 local bridge = import("bridge")
+local control = import("control")
 local environment = import("environment")
 local host = import("host")
 local sandbox = import("sandbox")
@@ -332,22 +333,32 @@ local exec_watchers = {}
 ---@type function?, integer
 local remove_catch_all, idle_frames = nil, 0
 
-local BREATH_SECONDS = 0.25
+-- To pause, stop a script or quit, Mesen's window spins until the emulation thread reaches its next instruction.
+-- A pause takes two instructions; the rest are for whatever follows it.
+---@type Lungs
+local LUNGS = { save = adapter.save_state, load = adapter.load_state, turns = 6 }
+local BREATH_SECONDS, MOST_SLEEPING_FRAMES = 0.25, 2
+local frames_asleep = 0
 
----Serve until the game should run on, or Mesen's window needs a breath.
+---Serve until the game should run on, or the window needs a breath.
 ---@param bridge_serve fun(patience: number): string
 local function serve(bridge_serve)
   while bridge_serve(BREATH_SECONDS) == "hold" do
     if transport.others_were_busy() then
       whole_machine.keep_picture()
       adapter.watch("exec", nil, nil, print)() -- For the hook on every instruction, which outlasts its watchers.
-      if not breath.begin(adapter.save_state, adapter.load_state, not at_frame_end) then return end
+      breath.begin(LUNGS)
+      frames_asleep = 0
+      if not at_frame_end then return breath.go_on() end
+      control.stretch = nil -- There is no way back to the end of the frame, so a replay needs a new checkpoint.
+      return
     end
   end
 end
 
 local function breathe_on()
-  if breath.on_instruction() then serve(bridge.halt) end
+  frames_asleep = 0
+  if breath.go_on() then serve(bridge.halt) end
 end
 
 ---@param address integer
@@ -419,7 +430,11 @@ end
 
 listen("endFrame", function(cpu)
   local breathing = breath.under_way()
-  if breathing and not breath.on_frame() then return end
+  if breathing then
+    frames_asleep = frames_asleep + 1
+    if frames_asleep < MOST_SLEEPING_FRAMES then return end
+    breath.give_up() -- A CPU that runs no instruction has changed nothing, and gives no leave to load a state.
+  end
   at_frame_end = true
   tidy_hooks()
   if not breathing then bridge.frame(cpu) end

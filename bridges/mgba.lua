@@ -10,6 +10,7 @@ end
 if not import then return console:error("emulua: load the mgba.lua that `emulua setup` names") end
 
 local battery = import("saves.battery")
+local breath = import("breath")
 local bridge = import("bridge")
 local control = import("control")
 local environment = import("environment")
@@ -205,6 +206,9 @@ function adapter.write(handle, offset, data)
   end
 end
 
+-- The window waits for the emulation thread to do what its menus say, so a hold lets that have a breath this often.
+local PATIENCE = not adapter.windowless and 0.5 or nil
+
 -- On 0.10, each `readRegister` loses this much outside Lua's heap. The embedded host has one that does not.
 local LEAK_BYTES = (system or emulua_register) and 0 or 33
 
@@ -213,7 +217,7 @@ local function steppable()
   local core, context = emu, registry.mCtx
   local read_register, read8, read16, read32, step = core.readRegister, core.read8, core.read16, core.read32, core.step
   local own_reader = emulua_register
-  local machine = { system = is_gba and "GBA" or "GB", leaked = 0, wake = states.wake }
+  local machine = { system = is_gba and "GBA" or "GB", leaked = 0, end_step = states.end_step, patience = PATIENCE }
   -- The Game Boy core fills only the low bytes of a register's value.
   function machine.register(name)
     machine.leaked = machine.leaked + LEAK_BYTES
@@ -315,7 +319,11 @@ function adapter.load_state(data, keep_battery)
   return states.load(data, control.held, keep_battery)
 end
 
-adapter.stopped = states.free_clock
+function adapter.stopped()
+  local start = breath.give_up()
+  if start and emu then states.go_back(start) end
+  states.free_clock()
+end
 
 function adapter.reset()
   restore_context(registry.mCtx, emu:reset())
@@ -339,23 +347,41 @@ local function listen(event, handler)
   end)
 end
 
+---@type Lungs
+local LUNGS = { save = states.here, load = states.go_back, turns = 1, set_off = states.end_frame_soon }
+---Where the game is held, during a breath.
+---@type "instruction"|"frame"|nil
+local held_at
+
 listen("frame", function()
-  bridge.frame()
-  bridge.serve()
+  local halted = false
+  if breath.under_way() then
+    local over, touched = breath.go_on()
+    if not over then return end
+    halted = held_at == "instruction" and not touched
+  else
+    bridge.frame()
+  end
+  held_at = not halted and bridge.serve(PATIENCE) == "hold" and "frame" or nil
   if not control.held then states.free_clock() end
-  stepper.resync()
-  if stepper.wanted() then
+  if stepper.resync(held_at ~= nil) then return end
+  while halted or not held_at and stepper.wanted() do
     states.settle()
-    stepper.run(steppable())
+    held_at, halted = stepper.run(steppable(), halted), false
     states.settle()
   end
+  if not held_at then return end
+  whole_machine.keep_picture()
+  breath.begin(LUNGS)
+  breath.go_on()
 end)
 
 for _, event in ipairs({ "start", "reset", "savedataUpdated", "shutdown" }) do
   listen(event, function()
     game_version = game_version + 1
-    tracked.dispatch(event)
+    if event ~= "savedataUpdated" or not breath.under_way() then tracked.dispatch(event) end
     if event ~= "shutdown" then return end
+    breath.give_up()
     bridge.doze("no game")
     states.free_clock()
   end)
@@ -380,6 +406,7 @@ local function add_callback(event, fn, label)
         local value = arguments[at]
         if type(value) == "userdata" then arguments[at] = proxy.new(function() return value end, event, {}) end
       end
+      if breath.under_way() then return end
       pcall(tracked.dispatch, event, table.unpack(arguments, 1, arguments.n))
     end)
   end)
@@ -416,7 +443,9 @@ for _, name in ipairs({ "loadStateSlot", "loadStateBuffer", "loadStateFile" }) d
   rules[name] = function(method)
     return function(self, source, flags)
       if name == "loadStateFile" then source = sandbox.path(source, "read", true) end
-      return whole_machine.load_natively(method, self, source, table.unpack({ flags }))
+      local loaded = whole_machine.load_natively(method, self, source, table.unpack({ flags }))
+      tasks.on_host(states.settle)
+      return loaded
     end
   end
 end
@@ -469,7 +498,7 @@ for _, name in ipairs({ "setBreakpoint", "setWatchpoint", "setRangeWatchpoint" }
           return emu[name](emu, function(details)
             local plain = {}
             for key, value in pairs(details or {}) do plain[key] = value end
-            pcall(tracked.fire, callback, plain)
+            if not breath.under_way() then pcall(tracked.fire, callback, plain) end
           end, table.unpack(arguments))
         end)
         if id < 0 then

@@ -10,6 +10,8 @@ POLLING = "F3 3E 91 E0 40 F0 44 FE 40 20 FA 21 A2 C0 34 F0 44 FE 40 28 FA 18 EE"
 HALTING = "F3 3E 91 E0 40 3E 01 E0 FF 76 00 21 A2 C0 34 18 F8"
 #: Halts until each frame ends.
 DOZING = "F3 3E 91 E0 40 3E 01 E0 FF AF E0 0F 76 00 21 A2 C0 34 18 F5"
+#: Halts until the middle of each frame, and so sleeps through its end.
+NAPPING = "F3 3E 91 E0 40 3E 40 E0 45 E0 41 3E 02 E0 FF AF E0 0F 76 00 21 A2 C0 34 18 F5"
 #: Halts for good.
 ASLEEP = "F3 3E 91 E0 40 AF E0 FF 76 00 21 A2 C0 34 18 F8"
 

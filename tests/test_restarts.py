@@ -28,8 +28,8 @@ SNIPPETS = {
     "mid-snippet": BEGIN + "mcp.wait(1e9)",
     "mid-reply": BEGIN + "return ('\\0\\1'):rep(8 << 20)",
 }
-#: An emulator that holds a game by blocking cannot act on its menus until the hold ends.
-NEED_THE_WINDOW = {"reload", "load", "swap", "close", "reset", "pause"}
+#: Mesen does these only at the end of a frame, so they wait until a hold ends.
+NEED_A_FRAME = {"reload", "load", "swap", "close", "reset"}
 
 SETUPS = [
     pytest.param((name, transport), id=f"{name}-{transport}", marks=pytest.mark.xdist_group(f"restarts-{name}"))
@@ -143,7 +143,7 @@ def test_the_next_call_works(host, lua, mishap, moment):
     boot = host.card().boot
     with ThreadPoolExecutor(2) as pool:
         call = begin(pool, lua, host, moment)
-        if moment == "held" and mishap in NEED_THE_WINDOW:
+        if moment == "held" and mishap in NEED_A_FRAME and host.kind == "mesen":
             pool.submit(cli, host.home, "release")
         MISHAPS[mishap](host)
         if call:

@@ -258,6 +258,7 @@ time.sleep(60)"""
         throwaway = Rig(home, game).boot()
         assert throwaway.run("mcp.bytes(0, 2, 'sram')").value != b"\2\x42"
         throwaway.snippet_saves(3)
+    assert not Cards(home).all()
     with launch() as game:
         rig = Rig(home, game).boot()
         assert rig.saved() == 2

@@ -6,20 +6,19 @@ import pytest
 import emulua
 from emulua.messages import Request
 from tests import roms
-from tests.hosts import HOSTS
+from tests.hosts import GAMES, HOSTS
 from tests.rigs import at_home, each, rig_on
 from tests.session import IMPORT
 
 STEPPERS = [name for name, host in HOSTS.items() if host.kind == "mgba"]
-PROGRAMS = {"polling": roms.POLLING, "halting": roms.HALTING, "dozing": roms.DOZING}
+PROGRAMS = {"polling": roms.POLLING, "halting": roms.HALTING, "napping": roms.NAPPING}
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
 @pytest.mark.parametrize("name", each(HOSTS))
 def test_watches_answer_from_any_frame(tmp_path, name, program):
-    """Each round takes five frames and a few instructions, so it starts at another point of the game's loop."""
     with rig_on(name, tmp_path, roms.game_boy(PROGRAMS[program])) as rig:
-        rig.run("mcp.hold() mcp.wait(30) mcp.run_until(0x150 + 9, 300)")
+        rig.run("mcp.hold() mcp.wait(100)")
         rounds = 200 if name in STEPPERS or not name.endswith("standin") else 20
         for _ in range(0, rounds, 10):
             answers = rig.run(
@@ -36,14 +35,23 @@ def test_watches_answer_from_any_frame(tmp_path, name, program):
 
 
 @pytest.mark.parametrize("frames", [30, 131, 232])
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", [*PROGRAMS.values(), roms.DOZING], ids=[*PROGRAMS, "dozing"])
 def test_a_watched_game_runs_as_an_unwatched_one(home, tmp_path, program, frames):
-    (tmp_path / "t.gb").write_bytes(roms.game_boy(PROGRAMS[program]))
-    ends = []
+    (tmp_path / "t.gb").write_bytes(roms.game_boy(program))
+    ends, look = [], "return mcp.read(0xC0A2), mcp.registers(), emu:currentFrame()"
     for action in ("mcp.wait(20)", "mcp.who_writes(0xC000, 20)", "mcp.run_until(0x3FFE, 20)"):
         with emulua.launch(tmp_path / "t.gb", private=True) as game:
-            ends.append(game.execute(f"mcp.wait({frames}) {action} return mcp.read(0xC0A2), mcp.registers()").values)
+            ends.append(game.execute(f"mcp.wait({frames}) {action} mcp.wait(1) {look}").values)
     assert ends[0] == ends[1] == ends[2]
+
+
+@pytest.mark.parametrize("system", ["gb", "gba"])
+def test_a_step_after_a_watch_is_one_instruction(home, system):
+    ends = []
+    for action in ("mcp.wait(1)", "mcp.run_until(0x3FFE, 1)"):
+        with emulua.launch(GAMES / f"quest.{system}", private=True) as game:
+            ends.append(game.execute(f"mcp.wait(30) {action} return mcp.step().registers").value)
+    assert ends[0] == ends[1]
 
 
 @pytest.mark.parametrize("system", ["gb", "gba"])

@@ -178,11 +178,11 @@ function bridge.fail(problem)
 end
 
 ---Answer calls for as long as the game can or should stand still.
----@param patience? number return after so many seconds, for an emulator that can pause and call again
+---@param patience? number return after so many seconds, for an emulator that can then call again
 ---@param paused? boolean the user has paused such an emulator, so there is no frame rate to keep
 ---@return "advance"|"hold"|"free" wish a snippet waits for the game; it must stand still; neither
 function bridge.serve(patience, paused)
-  if skip_poll and callbacks.count == 0 and not (calls.current or control.held or patience) then return "free" end
+  if skip_poll and callbacks.count == 0 and not (calls.current or control.held or paused ~= nil) then return "free" end
   local ok, wish = pcall(serve_and_hand_over, patience, paused)
   if not ok then
     bridge.fail(wish)

@@ -20,7 +20,8 @@ local DECODERS = { GB = import("cpu.sm83"), GBA = import("cpu.arm") }
 ---@field register fun(name: string): integer
 ---@field peek fun(address: integer): integer
 ---@field step fun()
----@field wake fun(): function? ends a step that the CPU sleeps in, and gives the undoing of that
+---@field end_step fun(): function has the step under way return soon, and gives the way back from there
+---@field patience? number how long a hold may keep the emulator's own loop waiting
 ---@field interrupted fun(pc: integer): boolean the last step took an interrupt instead
 
 local stepper = {}
@@ -78,9 +79,12 @@ end
 ---@type function?
 local look_again
 
----Call when Lua has run in the middle of a step, at the end of a frame: anything may have changed.
-function stepper.resync()
-  if look_again then look_again(true) end
+---Call when Lua has run at the end of a frame. In the middle of a step, anything may have changed.
+---@param leave? boolean have `stepper.run` return, with the machine as it is now
+---@return boolean stepping
+function stepper.resync(leave)
+  if look_again then look_again(true, leave) end
+  return look_again ~= nil
 end
 
 ---@return boolean
@@ -89,11 +93,13 @@ function stepper.wanted()
 end
 
 ---@param machine Steppable
-local function step_while_watched(machine)
+---@param halted? boolean
+---@return "instruction"|"frame"|nil held
+local function step_while_watched(machine, halted)
   local where, register, peek, step = machine.where, machine.register, machine.peek, machine.step
   local canonical, accessor_of = systems[machine.system].canonical, DECODERS[machine.system].accessor
   local accessors = {}
-  local pc, thumb, previous_pc, address, length, reads, writes, put_back
+  local pc, thumb, previous_pc, address, length, reads, writes, put_back, leaving, stepped_for
 
   local function decode()
     address = nil
@@ -105,8 +111,10 @@ local function step_while_watched(machine)
   end
 
   ---@param in_step? boolean
-  function look_again(in_step)
-    if in_step and not watches[1] then put_back = put_back or machine.wake() end
+  ---@param leave? boolean
+  function look_again(in_step, leave)
+    -- A new watch must see the instruction that this step is about to run, and an old one must not wait for it.
+    if in_step and (leave or watches ~= stepped_for) then put_back, leaving = put_back or machine.end_step(), leave end
     pc, thumb = where()
     for _, watch in ipairs(watches) do watch.seen = nil end
     decode()
@@ -128,10 +136,10 @@ local function step_while_watched(machine)
   end
 
   local steps, frame = 0, control.frames
-  while watches[1] do
+  while watches[1] or halted do
     previous_pc, pc, thumb = pc, where(pc, thumb)
-    local list, halt = watches, false
-    for index = 1, #list do
+    local list, halt = watches, halted
+    for index = 1, halted and 0 or #list do
       local watch = list[index]
       if watch.kind == "exec" and (not watch.first or watch.first == pc) and watch.fn(pc) then halt = true end
     end
@@ -144,14 +152,19 @@ local function step_while_watched(machine)
       end
     end
     if halt then
-      bridge.halt()
+      if bridge.halt(machine.patience) == "hold" then return "instruction" end
+      halted = false
       if not watches[1] then break end
       look_again()
     else
       decode()
     end
+    stepped_for = watches
     step()
-    if put_back then return put_back() end
+    if put_back then
+      put_back()
+      return leaving and "frame" or nil
+    end
     list = watching_memory and watches
     for index = 1, list and #list or 0 do
       if list[index].kind ~= "exec" then report(list[index]) end
@@ -161,13 +174,15 @@ end
 
 ---Run the game one instruction at a time, until nothing is watched any more.
 ---@param machine Steppable
-function stepper.run(machine)
-  local ok, problem = pcall(step_while_watched, machine)
+---@param halted? boolean begin by serving, as the last run ended held at an instruction
+---@return "instruction"|"frame"|nil held where the game stands, if a hold has outlasted the machine's patience
+function stepper.run(machine, halted)
+  local ok, result = pcall(step_while_watched, machine, halted)
   look_again = nil
   charge(machine.leaked)
-  if ok then return end
+  if ok then return result end
   watches, watching_memory = {}, false
-  bridge.fail(problem)
+  bridge.fail(result)
 end
 
 return stepper

@@ -18,6 +18,8 @@ from emulua.paths import BRIDGES, KINDS, Home
 _SLOW_SECONDS, _START_SECONDS, _STOP_SECONDS = 1, 45, 10
 # How long a bridge gets to keep the game's save, and to close its emulator if it can.
 _GRACE = {"mgba": 3, "mesen": 1, "bizhawk": 5}
+# With none, the process is killed, which would leave the real program behind a launcher script running.
+_THROWAWAY_GRACE = _GRACE | {"mgba": 0, "mesen": 0.01}
 _MISSING_LIBRARY = 127
 
 
@@ -119,7 +121,7 @@ class _EndedError(EmuluaError):
 
 
 def _spawn(launch: _Launch, command: list[str]) -> "subprocess.Popen[bytes]":
-    grace = 0 if launch.private and launch.kind != "bizhawk" else _GRACE[launch.kind]
+    grace = (_THROWAWAY_GRACE if launch.private else _GRACE)[launch.kind]
     guardian = [sys.executable, "-P", str(Path(__file__).with_name("guardian.py"))]
     guardian += [str(launch.home.run / launch.folder.name), str(launch.folder)]
     variables = {"HOME": launch.home.root, "LAUNCH": launch.folder.name, "ROM": launch.rom}

@@ -3,11 +3,15 @@
 
 local states = {}
 
+local GB, GBA = C.PLATFORM.GB, C.PLATFORM.GBA
 local SAVEDATA, RTC = C.SAVESTATE.SAVEDATA, C.SAVESTATE.RTC
 local SAVE_RECORD, CLOCK_RECORD, RECORD_HEADER = 2, 4, "<I4I4I8"
 local CLOCK, WALL_CLOCK, BY_FRAMES, WALL_CLOCK_PLUS = "<i4xxxxi8", 0, 2, 3
----Where each machine says that its CPU has halted.
-local HALTED = { [C.PLATFORM.GB] = { at = 0x44, bit = 0x10 }, [C.PLATFORM.GBA] = { at = 0x31C, bit = 0x01 } }
+---Where each machine has the CPU's next event, its count of frames, and the bit that says that the CPU has halted.
+local FIELDS = {
+  [GB] = { next_event = 0x30, frames = 0xC8, flags = 0x44, halted = 0x10 },
+  [GBA] = { next_event = 0x6C, frames = 0x1FC, flags = 0x31C, halted = 0x01 },
+}
 local GBA_INTERRUPTS_ENABLED = 0x200
 
 local machine_sizes = {}
@@ -27,11 +31,25 @@ local function split(state)
 end
 
 ---@param machine string
+---@param at integer
+---@param layout string
+---@param value integer
+---@return string
+local function with(machine, at, layout, value)
+  return machine:sub(1, at) .. layout:pack(value) .. machine:sub(at + layout:packsize() + 1)
+end
+
+---Lua runs inside mGBA's event loop, which tells the CPU when its next event is due only after Lua has returned.
+---Stepped before that, the CPU would run on through a halt, or for minutes with no event and so no frame. So each
+---machine is loaded with an event due at once.
+---@param machine string
 ---@param save? string
 ---@param clock? string
 ---@return boolean loaded
 local function load(machine, save, clock)
-  local parts, offset = { machine }, #machine + 3 * 16
+  local at = FIELDS[emu:platform()].next_event
+  if #machine < at + 4 then return false end
+  local parts, offset = { with(machine, at, "<i4", 0) }, #machine + 3 * 16
   for tag, record in pairs({ [SAVE_RECORD] = save, [CLOCK_RECORD] = clock }) do
     parts[#parts + 1] = RECORD_HEADER:pack(tag, #record, tag == CLOCK_RECORD and offset or offset + #(clock or ""))
   end
@@ -39,11 +57,9 @@ local function load(machine, save, clock)
   return emu:loadStateBuffer(table.concat(parts), SAVEDATA | RTC)
 end
 
----Lua runs inside mGBA's event loop. Until that goes on, the CPU may not know when the next event is due,
----and stepping it would then run no event, and so no frame, for minutes. Afterwards the loop would go on with
----a stale clock. Loading a state makes it start over.
+---Make the machine fit to be stepped; and after it has moved under the event loop, make that start over.
 function states.settle()
-  emu:loadStateBuffer(emu:saveStateBuffer(0), 0)
+  load(emu:saveStateBuffer(0))
 end
 
 ---The game may have save memory switched off, and on the GBA a read from the bus would make mGBA guess its type.
@@ -108,10 +124,9 @@ end
 ---@param machine string
 ---@return string? awake the same machine with its CPU woken; nil if that is not asleep
 local function woken(machine)
-  local halted = HALTED[emu:platform()]
-  local flags = machine:byte(halted.at + 1)
-  if flags & halted.bit == 0 then return nil end
-  return machine:sub(1, halted.at) .. string.char(flags & ~halted.bit) .. machine:sub(halted.at + 2)
+  local fields = FIELDS[emu:platform()]
+  local flags = machine:byte(fields.flags + 1)
+  return flags & fields.halted ~= 0 and with(machine, fields.flags, "B", flags & ~fields.halted) or nil
 end
 
 ---@return boolean for the GBA
@@ -119,15 +134,47 @@ function states.asleep_for_good()
   return emu.memory.io:read16(GBA_INTERRUPTS_ENABLED) == 0 and woken(emu:saveStateBuffer(0)) ~= nil
 end
 
----`emu:step()` does not return while the CPU sleeps, which may be for ever. This wakes it.
----@return function? put_back to be called once the step has returned; nil if it was awake
-function states.wake()
-  local machine, records = split(emu:saveStateBuffer(SAVEDATA))
-  local awake = woken(machine)
-  if not awake then return nil end
-  load(awake)
-  local save = states.save_memory()
-  return function() load(machine, states.save_memory() ~= save and records[SAVE_RECORD] or nil) end
+---@return string for `states.go_back`
+function states.here()
+  return emu:saveStateBuffer(SAVEDATA)
+end
+
+---The save file is written only if it has changed since.
+---@param state string
+---@return boolean
+function states.go_back(state)
+  local machine, records = split(state)
+  local save = records[SAVE_RECORD]
+  return load(machine, select(2, split(states.here()))[SAVE_RECORD] ~= save and save or nil)
+end
+
+---Have the step that is under way end soon: `emu:step()` does not return while the CPU sleeps, which may be for ever.
+---@return function put_back to be called once the step has returned
+function states.end_step()
+  local state = states.here()
+  local awake = woken((split(state)))
+  if awake then load(awake) end
+  -- mGBA counts a frame after its callback, and going back would take that count away.
+  state = with(state, FIELDS[emu:platform()].frames, "<I4", emu:currentFrame() + 1 & 0xFFFFFFFF)
+  return function() states.go_back(state) end
+end
+
+local SOON = 32 -- cycles; enough for the event loop to return first
+local GB_NEXT_FRAME, GB_VIDEO_FLAGS, NO_FRAME_EVENT = 0xB8, 0xCD, 0x20
+local GBA_NEXT_LINE, GBA_VIDEO_MODE, LINE_ENDS, GBA_LINE, LAST_LINE = 0x1F4, 0x1F8, 1, 0x406, 159
+
+---Go on from a state as if its frame were about to end, so that Lua runs again before any sound or picture is made.
+---At the end of a frame that changes nothing for the game, which matters if the person saves a state meanwhile.
+---@param state string
+function states.end_frame_soon(state)
+  local machine = split(state)
+  if emu:platform() == GB then
+    machine = with(machine, GB_VIDEO_FLAGS, "B", machine:byte(GB_VIDEO_FLAGS + 1) & ~NO_FRAME_EVENT)
+    load(with(machine, GB_NEXT_FRAME, "<i4", SOON))
+  else
+    machine = with(with(machine, GBA_VIDEO_MODE, "<i4", LINE_ENDS), GBA_LINE, "<I2", LAST_LINE)
+    load(with(machine, GBA_NEXT_LINE, "<i4", SOON))
+  end
 end
 
 return states

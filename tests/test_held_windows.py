@@ -1,15 +1,17 @@
-"""A held Mesen still does what the person asks of its window."""
+"""A held emulator still does what the person asks of its window."""
 
 import time
 
 import pytest
 
+import emulua
+from emulua.messages import Request
 from tests import roms
-from tests.hosts import wait_for
+from tests.hosts import GAMES, HOSTS, wait_for
 from tests.rigs import each, rig_on
 from tests.session import cli
 
-pytestmark = pytest.mark.parametrize("name", each(["mesen-core", "mesen-standin"]))
+mesen = pytest.mark.parametrize("name", each(["mesen-core", "mesen-standin"]))
 
 LOOK = "return mcp.frame(), mcp.registers(), mcp.bytes(0, nil, 'wram'), heard"
 LISTEN = """heard = 0
@@ -19,6 +21,7 @@ LISTEN = """heard = 0
 WALL_CLOCK = "os.clock = require('socket.core').gettime"
 
 
+@mesen
 @pytest.mark.parametrize("where", ["mcp.wait(1)", "mcp.step(3)"])
 @pytest.mark.parametrize("action", ["unload", "quit"])
 def test_stopping_the_script_and_quitting(tmp_path, name, action, where):
@@ -31,6 +34,7 @@ def test_stopping_the_script_and_quitting(tmp_path, name, action, where):
         assert rig.host.battery_file().read_bytes()[0] == 7
 
 
+@mesen
 def test_a_pause_leaves_the_hold_as_it_was(tmp_path, name):
     with rig_on(name, tmp_path) as rig:
         rig.boot().run("mcp.step(3)" + LISTEN)
@@ -44,6 +48,7 @@ def test_a_pause_leaves_the_hold_as_it_was(tmp_path, name):
         assert (after.values, after.held, after.notices) == (before, True, [])
 
 
+@mesen
 @pytest.mark.parametrize("program", [roms.SAVING, roms.DOZING, roms.ASLEEP], ids=["busy", "dozing", "asleep"])
 def test_breathing_all_the_time_changes_nothing(tmp_path, name, program):
     with rig_on(name, tmp_path, roms.game_boy(program), prelude=WALL_CLOCK) as rig:
@@ -59,3 +64,43 @@ def test_breathing_all_the_time_changes_nothing(tmp_path, name, program):
             assert before[0] == first.frame
             last = rig.run("mcp.wait(2) return mcp.registers(), mcp.read(0xC0A2), mcp.read(0xC000)").seq
             assert cli(rig.home, "replay", f"{first.seq}-{last}", "--check").returncode == 0
+
+
+MGBA_STOPS = ["mcp.wait(1)", "mcp.step(777)", "mcp.who_writes('health', 1)"]
+
+
+@pytest.mark.xdist_group("rig-mgba-window")
+@pytest.mark.parametrize("system", ["gb", "gba"])
+def test_mgbas_breaths_change_nothing(home, tmp_path, system):
+    with HOSTS["mgba-window"](home, tmp_path, f"quest.{system}") as host, emulua.connect() as game:
+        (home.work / "s.sym").write_bytes((GAMES / f"quest.{system}.sym").read_bytes())
+        game.execute("mcp.hold() mcp.symbols('s.sym') mcp.wait(30) mcp.save_state()")
+        game.execute("mcp.on_frame(function() heard = heard + 1 end)")
+        for stop in MGBA_STOPS:
+            ends = []
+            for idle in (0, 1.2):
+                start = game.execute(f"mcp.wait(1) mcp.load_state() heard = 0 mcp.press('A') {stop}").frame
+                time.sleep(idle)
+                if idle and stop == MGBA_STOPS[1]:
+                    host.do("pause")
+                    wait_for(lambda: "paused" in game.send(Request("1", "")).text)
+                    host.do("resume")
+                end = game.execute(
+                    f"""local here = mcp.registers() mcp.screenshot() local next = mcp.step().pc mcp.press("B")
+                    mcp.screenshot() return here, next, mcp.bytes("health", 16), heard, mcp.frame() - {start}"""
+                )
+                ends.append((end.values, end.fingerprints, end.notices, end.held))
+            assert ends[0] == ends[1]
+
+
+@pytest.mark.xdist_group("rig-mgba-window")
+@pytest.mark.parametrize("stop", MGBA_STOPS[:2])
+def test_mgbas_window_resets_and_quits_in_a_hold(tmp_path, stop):
+    with rig_on("mgba-window", tmp_path) as rig:
+        rig.boot().snippet_saves(7)
+        rig.run(f"mcp.write({roms.BOOTED}, 1) {stop}")
+        rig.host.do("reset")
+        assert "the person changed the held game" in wait_for(lambda: rig.run("1").notices)[0]
+        rig.boot().run(stop)
+        rig.host.do("quit")
+        assert rig.host.battery_file().read_bytes()[0] == 7
