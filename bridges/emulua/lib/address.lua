@@ -43,17 +43,28 @@ function address.symbol(name)
     offset = symbol.offset and symbol.offset + plus }
 end
 
+---Where each of one game's regions shows on the bus.
+---@type {game?: Game, [integer]: {region: Region, base: integer, stop: integer}}
+local windows = {}
+
 ---The region and offset that a bus address always means, if it is RAM with a fixed place.
 ---@param bus_address integer
 ---@return Region? region
 ---@return integer? offset
 function address.behind(bus_address)
-  local system = address.system()
+  local game, system = host.game(), address.system()
+  if windows.game ~= game then
+    windows = { game = game }
+    for name, base in pairs(system.bases) do
+      local region = game.regions[name]
+      local size = region and math.min(region.size, system.window and system.window[name] or region.size)
+      windows[#windows + 1] = size and { region = region, base = base, stop = base + size }
+    end
+  end
   bus_address = system.canonical(bus_address)
-  for name, base in pairs(system.bases) do
-    local region = host.game().regions[name]
-    local size = region and math.min(region.size, system.window and system.window[name] or region.size)
-    if size and bus_address >= base and bus_address < base + size then return region, bus_address - base end
+  for index = 1, #windows do
+    local window = windows[index]
+    if bus_address >= window.base and bus_address < window.stop then return window.region, bus_address - window.base end
   end
 end
 

@@ -74,10 +74,12 @@ local function load_now(state, save)
   battery.protect("load")
   local now = battery.look()
   local content, digest = now.content, now.digest
-  local keep = save == "keep" and content ~= "" or digest == state.battery and digest ~= battery.BLANK
+  local same = digest == state.battery and digest ~= battery.BLANK
+  local keep = same or save == "keep" and content ~= ""
   local loaded = tasks.on_host(host.adapter.load_state, state.data, keep)
   if not loaded then return loaded end
   workspace.picture, workspace.picture_frame, control.edits = state.picture, control.frames, control.edits + 1
+  if same then battery.unchanged() end
   local differs = battery.look().digest ~= digest
   if keep and differs then battery.write(content) end
   if save == "restore" then now.persons = state.persons or now.digest end

@@ -31,6 +31,8 @@ local text = import("text")
 local battery = {
   ---In place of the digest of memory that holds no save.
   BLANK = "blank",
+  ---How often emulua has set out to change the memory itself.
+  changes = 0,
 }
 
 local BLANK = battery.BLANK
@@ -130,6 +132,7 @@ end
 ---@param how? "write"|"load" for a change to the memory itself; left out for one that may lead the game to save
 function battery.protect(how)
   if not host.loaded then return end
+  if how then battery.changes = battery.changes + 1 end
   local task = tasks.current
   local in_background = task and not task.ask
   if not how and (known.driver == "snippet" or in_background) then return end
@@ -137,6 +140,11 @@ function battery.protect(how)
   -- A freeze writes after every frame.
   if how == "write" and in_background and known.copied_second == clock.seconds() then return end
   tasks.atomic(protect)
+end
+
+---A state has been loaded that is known to have the same memory.
+function battery.unchanged()
+  known.seen = moment() .. ":" .. control.edits
 end
 
 ---The game is about to be the person's again.

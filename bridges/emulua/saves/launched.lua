@@ -68,7 +68,7 @@ end
 function launched.review()
   if not NAME then return end
   if not resumed and is_ours() then resume() end
-  local moved = control.frames + control.edits
+  local moved = control.frames + battery.changes
   if control.held and moved ~= written_at or written_second ~= clock.seconds() then
     launched.keep()
     written_at = moved
