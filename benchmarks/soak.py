@@ -37,7 +37,7 @@ _EXTRAS = {
     "mcp.release()": 4,
     "mcp.wait(1)": 10,
     "print(('x'):rep(20000))": 10,
-    "mcp.load_state('older')": 2,
+    "mcp.load_state('older', {save = 'keep'})": 2,
     "mcp.on_frame(function() end, 'idle')": 4,
 }
 

@@ -16,15 +16,17 @@ local control = import("control")
 local environment = import("environment")
 local host = import("host")
 local limits = import("limits")
-local text = import("text")
-local whole_machine = import("lib.machine")
+local marks = import("marks")
 local presence = import("presence")
 local proxy = import("proxy")
 local sandbox = import("sandbox")
 local states = import("mgba.states")
 local stepper = import("stepper")
 local tasks = import("tasks")
+local text = import("text")
+local time = import("lib.time")
 local tracked = import("callbacks")
+local whole_machine = import("lib.machine")
 local writes = import("lib.writes")
 
 local registry = debug.getregistry()
@@ -455,9 +457,9 @@ local WRITTEN = { emu = "bus", cart0 = "cart0", cart1 = "cart0", cart2 = "cart0"
   eeprom = "save" }
 
 for name, size in pairs({ write8 = 1, write16 = 2, write32 = 4 }) do
-  rules[name] = function(method, owner)
-    local handle = WRITTEN[owner:match("[^.]*$")]
+  rules[name] = function(method)
     return function(self, at, ...)
+      local handle = WRITTEN[(marks.opaque[self] or ""):match("^emu%.memory%.(.*)") or marks.opaque[self]]
       local arguments, start = table.pack(...), math.tointeger(at) or 0
       -- The GBA aligns a wide write, and until it has used its save memory that is no region.
       writes.around(host.game().by_handle[handle] or handle and { battery = true }, is_gba and start & -size or start,
@@ -486,7 +488,7 @@ end
 
 function rules.runFrame() return function() control.wait(1) end end
 function rules.step() return function() import("analysis.follow").step(1) end end
-function rules.reset() return function() tasks.on_host(adapter.reset) end end
+function rules.reset() return time.reset_at_once end
 
 for _, name in ipairs({ "setBreakpoint", "setWatchpoint", "setRangeWatchpoint" }) do
   rules[name] = function()

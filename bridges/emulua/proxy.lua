@@ -11,8 +11,8 @@ local proxy = {}
 ---@type table<table, fun(): any>
 local targets = setmetatable({}, { __mode = "k" })
 
----What changes a member: it gets the plain wrapper, and the name of the object that has it.
----@alias Rules table<string, fun(member: any, owner: string): any>
+---What changes a member: it gets the plain wrapper.
+---@alias Rules table<string, fun(member: any): any>
 
 ---@param object any
 ---@param key any
@@ -74,7 +74,7 @@ function proxy.new(target, name, rules)
     __index = function(_, key)
       if methods[key] then return methods[key] end
       local member = from_host(tasks.on_host(index, target(), key), name .. "." .. tostring(key), rules)
-      if member ~= nil and rules[key] then member = rules[key](member, name) end
+      if member ~= nil and rules[key] then member = rules[key](member) end
       if type(member) == "function" then methods[key] = member end
       return member
     end,

@@ -43,6 +43,22 @@ def test_a_native_write_to_rom_on_the_bus_can_be_undone(lua, host):
     assert lua.ok(f"mcp.unpatch('all') return {WHOLE_ROM} == original, mcp.read(at) == byte") == "true\ntrue"
 
 
+@pytest.mark.only("mgba")
+@pytest.mark.systems("gba")
+def test_a_write_is_recorded_for_the_memory_that_it_is_called_on(lua):
+    lua.ok(f"original = {WHOLE_ROM} emu.memory.wram.write8(emu.memory.cart0, 0x400, mcp.read(0x400, nil, 'rom') ~ 1)")
+    assert lua.ok(f"local changed = {WHOLE_ROM} mcp.unpatch() return changed == original, {WHOLE_ROM} == original") == (
+        "false\ntrue"
+    )
+
+
+@pytest.mark.only("mgba")
+@pytest.mark.systems("gb", "gba")
+def test_patches_last_through_a_native_reset(lua):
+    lua.ok("byte = mcp.read(0x400, nil, 'rom') ~ 1 mcp.patch(0x400, byte, 'rom') emu:reset() mcp.wait(1)")
+    assert lua.ok("local kept = mcp.read(0x400, nil, 'rom') == byte mcp.unpatch() return kept") == "true"
+
+
 @pytest.mark.systems("gb")
 def test_each_entry_has_its_call_and_its_inverse(lua, host):
     look = "return #mcp.callbacks(), mcp.callbacks()[1].label, mcp.read(0x3000), mcp.read(0x3001), hits"

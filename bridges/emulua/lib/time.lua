@@ -44,12 +44,16 @@ function time.release(reason)
   control.release(reason)
 end
 
-function time.reset()
+function time.reset_at_once()
   host.require("reset")
   battery.protect()
   control.edits = control.edits + 1
   tasks.on_host(host.adapter.reset)
   patches.apply_again()
+end
+
+function time.reset()
+  time.reset_at_once()
   control.wait(1)
 end
 
