@@ -184,6 +184,7 @@ adapter.battery = { read = states.save_memory, write = function(data) states.wri
 
 function adapter.write(handle, offset, data)
   local domain, at, most = route(handle, offset)
+  if is_gba and at % 4 ~= 0 and #data > 8 and domain ~= "save" then most = -at % 4 end -- Words are quicker.
   if #data > most then
     adapter.write(handle, offset, data:sub(1, most))
     return adapter.write(handle, offset + most, data:sub(most + 1))
@@ -196,8 +197,13 @@ function adapter.write(handle, offset, data)
   if domain == "save" then return states.write_save_memory(at, data) end
   if domain == "io" then domain, at = nil, offset end
   local target = domain and emu.memory[domain] or emu
-  local write8 = target.write8
-  for index = 1, #data do
+  local write8, done = target.write8, 0
+  if is_gba and domain and at % 4 == 0 then
+    local write32 = target.write32
+    done = #data & ~3
+    for index = 0, done - 1, 4 do write32(target, at + index, (string.unpack("<I4", data, index + 1))) end
+  end
+  for index = done + 1, #data do
     local place, byte = at + index - 1, data:byte(index)
     if is_gba and domain and not domain:find("wram") then
       local shift = (place & 1) * 8

@@ -167,8 +167,12 @@ class Client:
         """End an emulator that emulua launched. Losing its Lua state is then no news."""
         from emulua import launcher
 
-        ours = self._loyalty and self._loyalty.card.launch and self._loyalty.find(self.cards.public())
-        stopped = launcher.stop(self.home, emulator or (ours.id if ours else None))
+        loyalty = self._loyalty
+        if emulator is None and loyalty and loyalty.card.launch and not loyalty.stopped:
+            emulator = self._follow(loyalty, self.cards.all()).id
+        stopped = launcher.stop(self.home, emulator)
+        if loyalty and loyalty.is_same(stopped):
+            loyalty.stopped = True
         if self._last and self._last.boot == stopped.boot:
             self._last = None
         return stopped

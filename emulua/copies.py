@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from emulua.errors import EmuluaError
+from emulua.messages import Card
 from emulua.paths import Home
 
 _ID_DIGITS = 8
@@ -22,6 +23,10 @@ class Copy:
     file: Path
     #: The name of the game's files in `saves/launched`, if a launched emulator made it.
     launched: str
+
+    def is_of(self, card: Card) -> bool:
+        # A game's name for its files is its emulator, perhaps a core, and the end of its hash.
+        return self.game.startswith(card.kind) and self.game.endswith(f"-{(card.rom_hash or '?').lower()[-12:]}")
 
 
 def read_all(home: Home) -> list[Copy]:
@@ -44,19 +49,19 @@ def put_back(home: Home, copy_id: str, emulator: str | None) -> str:
     copies = [copy for copy in read_all(home) if copy.id == copy_id.lower()]
     if not copies:
         raise EmuluaError(f"there is no copy {copy_id}; `emulua saves` lists them")
-    targets = [emulator] if emulator else []
-    for card in [] if emulator else Cards(home).public():
-        # A game's name for its files is its emulator, perhaps a core, and the end of its hash.
-        ending = f"-{(card.rom_hash or '?').lower()[-12:]}"
-        targets += [card.id] * any(copy.game.startswith(card.kind) and copy.game.endswith(ending) for copy in copies)
-    if len(targets) > 1:
-        raise EmuluaError(f"{' and '.join(targets)} have this game; name one with --emulator")
-    copy = copies[-1]
-    if targets:
-        with api.connect(targets[0], via="cli") as game:
-            game.service("service.put_save_back(...)", copy.file.read_bytes())
+    copy, cards = copies[-1], [Cards(home).choose(emulator)] if emulator else Cards(home).public()
+    same = [card for card in cards if any(each.is_of(card) for each in copies)]
+    builds = [card for card in cards if any(each.rom == card.rom for each in copies)]
+    if len(same) > 1:
+        raise EmuluaError(f"{' and '.join(card.id for card in same)} have this game; name one with --emulator")
+    if emulator and not (same or builds):
+        raise EmuluaError(f"{copy.id} is a save of {copy.rom}, and {cards[0].id} has {cards[0].rom or 'no game'}")
+    if same or emulator:
+        with api.connect((same or builds)[0].id, via="cli") as game:
+            game.service(f"service.put_save_back(..., {'false' if same else 'true'})", copy.file.read_bytes())
             return f"{copy.id} is in the battery memory of {game.id}; reset the game for it to read the save"
+    other = f" ({builds[0].id} has another ROM of that name; --emulator puts it there)" if builds else ""
     if not copy.launched:
-        raise EmuluaError(f"open {copy.rom} with the bridge loaded first, or take the file itself: {copy.file}")
+        raise EmuluaError(f"open {copy.rom} with the bridge loaded first{other}, or take the file itself: {copy.file}")
     (home.launched_saves / f"{Path(copy.launched).name}.next").write_bytes(copy.file.read_bytes())
-    return f"the next launch of {copy.rom} starts with {copy.id}"
+    return f"the next launch of {copy.rom} starts with {copy.id}{other}"

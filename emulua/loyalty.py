@@ -14,6 +14,8 @@ class Loyalty:
     command: list[str] | None
     #: Emulators that have run beside it, and so are not its restart.
     others: set[str] = field(default_factory=set)
+    #: The client itself has ended it.
+    stopped: bool = False
 
     def is_same(self, card: Card) -> bool:
         """The same emulator, whether or not its bridge has been loaded again."""

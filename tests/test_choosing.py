@@ -31,6 +31,16 @@ def test_a_call_goes_to_the_emulator_last_launched_or_used(home):
         assert lua.tool("emulators", action="stop").text == f"stopped {first}"
 
 
+def test_a_stop_does_not_end_another_in_place_of_one_that_died(home):
+    with Session(home) as lua:
+        first, second, third = launch(lua), launch(lua), launch(lua)
+        os.kill(int(third.partition("-")[2]), signal.SIGKILL)
+        wait_for(lambda: len(Cards(home).all()) == 2)
+        lua.tool("emulators", action="stop", emulator=first)
+        assert f"{third}, which this client was using, has gone" in lua.tool("emulators", action="stop").text
+        assert lua.ok("1", emulator=second).endswith("1")
+
+
 def test_a_call_sent_right_behind_a_launch_is_for_that_emulator(home, embedded):
     with Session(home) as lua:
         launched = lua.portal.start_task_soon(lua.client.call_tool, "emulators", {"action": "launch", "rom": ROM})

@@ -67,6 +67,16 @@ def test_a_check_leaves_the_game_as_it_was(played):
     assert played.run("mcp.load_state() return mcp.unpatch(), mcp.patch(0x3002, 3, 'rom').rom_offset").values[0] == 0
 
 
+def test_a_gbas_save_memory_is_a_region_as_soon_as_it_is_there(home):
+    with emulua.launch(GAMES / "quest.gba") as game:
+        assert game.execute("mcp.wait(30) mcp.press('Start') return mcp.bytes(0, 2, 'sram')").value == b"TQ"
+        game.execute("mcp.release()")
+        game.execute("mcp.hold()")
+        for code in ("mcp.hexdump(0, 6, 'sram')", "mcp.regions()"):
+            checked = cli(home, "replay", str(game.execute(code).seq), "--check")
+            assert (checked.returncode, checked.stderr) == (0, "")
+
+
 @pytest.mark.parametrize("kill", [signal.SIGHUP, signal.SIGKILL])
 def test_a_check_that_is_killed_leaves_it_too(played, kill):
     before = everything(played)

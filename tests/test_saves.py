@@ -302,6 +302,27 @@ def test_a_copy_goes_into_the_next_launch(home, tmp_path):
     assert 2 in rig.copies()
 
 
+def test_a_copy_goes_into_another_build_but_no_other_game(home, tmp_path):
+    rom = tmp_path / "t.gb"
+    rom.write_bytes(roms.game_boy(roms.SAVING))
+    with emulua.launch(rom) as game:
+        rig = Rig(home, game).boot()
+        rig.person_saves(1)
+        rig.snippet_saves(2)
+    copy = rig.copies()[1]["id"]
+    for name, content, refusal in (
+        ("renamed.gb", roms.game_boy(roms.SAVING, x134=ord("X")), "is a save of TINY QUEST"),
+        ("namesake.gba", (GAMES / "quest.gba").read_bytes(), "is of another game"),
+        ("rebuilt.gb", roms.game_boy(roms.SAVING, x3000=7), ""),
+    ):
+        (tmp_path / name).write_bytes(content)
+        with emulua.launch(tmp_path / name) as game:
+            game.execute("mcp.wait(30) mcp.press('Start') mcp.write(0, 9, nil, 'sram')")
+            done = cli(home, "saves", "--restore", copy, "--emulator", game.id)
+            assert refusal in done.stderr
+            assert (done.returncode, Rig(home, game).saved()) == ((1, 9) if refusal else (0, 1))
+
+
 @pytest.mark.parametrize("content", [b"", roms.game_boy(roms.POLLING)], ids=["emptied", "rebuilt"])
 def test_a_launched_emulator_runs_on_when_its_rom_is_rewritten(home, installed, content):
     with emulua.launch(installed.rom, installed.kind) as game:

@@ -279,11 +279,12 @@ local function start(adapter)
   import("library").read_ahead(adapter.kind)
   import("environment").start()
   presence.start(earlier and earlier.id)
-  presence.card.port = transport.start(calls.deliver)
+  local card = presence.card
+  card.port, card.protocol, card.held = transport.start(calls.deliver), import("wire").PROTOCOL, control.held
   refresh_game()
-  presence.update({ protocol = import("wire").PROTOCOL, held = control.held })
   -- A person may load the bridge before any client has made its folder, but a launcher waits for the card.
-  if home.launch then assert(presence.write_card()) end
+  local written, problem = presence.write_card()
+  if home.launch then assert(written, problem) end
   -- Some emulators close the Lua state with no event, and only finalizers run then.
   rawset(_G, "emulua_bridge", setmetatable({ stop = bridge.stop, id = presence.card.id },
     { __gc = presence.leave }))

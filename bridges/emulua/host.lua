@@ -125,6 +125,15 @@ local function index_regions(game)
   end
 end
 
+---A GBA game shows what save memory it has only by using it, and a loaded state may already have.
+---@param size integer
+function host.resize_save(size)
+  local game = host.game()
+  game.regions.sram = game.regions.sram or { handle = "save", battery = true }
+  game.regions.sram.size = size
+  index_regions(game)
+end
+
 local game_id
 
 ---Notice a new game, or new facts about the present one.

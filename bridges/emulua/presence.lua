@@ -37,6 +37,7 @@ end
 ---@return boolean? written
 ---@return string? problem
 function presence.write_card()
+  card_data = wire.encode(presence.card)
   if home.windows and not lock then lock = io.open(prefix .. "lock", "wb") end
   -- Written over, a card is never empty for a reader; what may be left after its frame is ignored.
   if files.write(card_path, card_data, "r+b") then return true end
@@ -51,9 +52,7 @@ function presence.update(changes)
     value = type(value) == "string" and text.printable(value) or value or nil
     if presence.card[key] ~= value then presence.card[key], changed = value, true end
   end
-  if not changed then return end
-  card_data = wire.encode(presence.card)
-  presence.write_card()
+  if changed then presence.write_card() end
 end
 
 ---@param id? string the emulator's id under an earlier load of the bridge

@@ -35,8 +35,13 @@ return {
     return { marks.as_binary(address.read(rom, 0, rom.size)), undo }
   end,
   ---@param content string one of the copies
-  put_save_back = function(content)
+  ---@param other_rom boolean it is of another ROM with this one's name
+  put_save_back = function(content, other_rom)
     battery.protect("load")
+    local size = #battery.look().content
+    if other_rom and size > 0 and size ~= #content then
+      error(("that copy is of another game: it has %d bytes, and this one's save %d"):format(#content, size), 0)
+    end
     battery.write(content, true)
     local now = battery.look().content
     if now == "" or now:sub(1, #content) ~= content:sub(1, #now) then

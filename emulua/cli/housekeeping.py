@@ -122,7 +122,7 @@ def saves(copy_id: str | None, as_json: bool, emulator: str | None) -> None:
     from emulua import copies
 
     home = _home()
-    if copy_id:
+    if copy_id is not None:
         click.echo(printable(copies.put_back(home, copy_id, emulator)))
         return
     found = copies.read_all(home)

@@ -39,7 +39,8 @@ def _first_difference(what: str, recorded: str, now: str) -> str:
     start = max(at - _CONTEXT, 0)
 
     def excerpt(text: str) -> str:
-        return "..." * bool(start) + text[start : at + _CONTEXT].replace("\n", "\\n") or "(nothing)"
+        shown = text[start : at + _CONTEXT].replace("\n", "\\n")
+        return "..." * bool(start) + shown + "..." * (len(text) > at + _CONTEXT) or "(nothing)"
 
     return f"{what}\n  recorded: {excerpt(recorded)}\n  now:      {excerpt(now)}"
 

@@ -27,6 +27,25 @@ def test_no_time_limit_splits_a_change_from_its_entry(lua, host, step):
         assert (answer.text, answer.counts["callbacks"]) == ("true\n0", 0)
 
 
+@pytest.mark.systems("gba")
+def test_a_long_write_or_patch_changes_just_its_span(lua):
+    lua.ok("""
+        for region, change in pairs({ rom = mcp.patch, ewram = function(at, data, region)
+          mcp.write(at, data, nil, region) end }) do
+          for at = 0x400, 0x403 do
+            for length = 7, 14 do
+              local before, data = mcp.bytes(0x3F0, 48, region), ("\\xF1\\2\\x83"):rep(5):sub(16 - length)
+              change(at, data, region)
+              assert(mcp.bytes(0x3F0, 48, region) == before:sub(1, at - 0x3F0) .. data
+                .. before:sub(at - 0x3F0 + length + 1), region .. at .. length)
+              change(0x3F0, before, region)
+            end
+          end
+        end
+        mcp.unpatch("all")""")
+    assert 'unknown type "sram"' in lua.error("mcp.write(0, 'text', 'sram')")
+
+
 NATIVE_BUS_WRITE = {
     "mgba": "emu:write8(at, 0x5A)",
     "mesen": "emu.write(at, 0x5A, emu.memType[(system == 'GB' and 'gameboy' or system:lower()) .. 'Debug'])",

@@ -1,6 +1,7 @@
 -- Turns what a snippet calls a place (an address, a symbol, a region) into a checked span of memory.
 
 local import = ...
+local battery = import("saves.battery")
 local check = import("lib.check")
 local control = import("control")
 local host = import("host")
@@ -26,7 +27,9 @@ end
 ---@param name any
 ---@return Region
 function address.region(name)
-  return check.choice(name, "region", host.game().regions)
+  local regions = host.game().regions
+  if not regions[name] then battery.look() end -- The game may just have shown its save memory.
+  return check.choice(name, "region", regions)
 end
 
 ---@param name string a symbol, perhaps with `+n` after it
@@ -44,7 +47,7 @@ function address.symbol(name)
 end
 
 ---Where each of one game's regions shows on the bus.
----@type {game?: Game, [integer]: {region: Region, base: integer, stop: integer}}
+---@type {by_handle?: table, [integer]: {region: Region, base: integer, stop: integer}}
 local windows = {}
 
 ---The region and offset that a bus address always means, if it is RAM with a fixed place.
@@ -53,8 +56,8 @@ local windows = {}
 ---@return integer? offset
 function address.behind(bus_address)
   local game, system = host.game(), address.system()
-  if windows.game ~= game then
-    windows = { game = game }
+  if windows.by_handle ~= game.by_handle then -- That is made anew whenever the regions change.
+    windows = { by_handle = game.by_handle }
     for name, base in pairs(system.bases) do
       local region = game.regions[name]
       local size = region and math.min(region.size, system.window and system.window[name] or region.size)

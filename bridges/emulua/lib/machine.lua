@@ -63,7 +63,7 @@ end
 local function refuse()
   error("the game has written its battery save since that state was made, and not at a snippet's bidding. Load it"
     .. ' with {save = "keep"} to leave the save as it is, or with {save = "restore"} to take the state\'s;'
-    .. " `emulua saves` then has today's", 0)
+    .. " a copy of the one that it replaces is kept", 0)
 end
 
 ---@param state State
@@ -122,8 +122,8 @@ function machine.load(state, save, any_rom)
   local game = host.game()
   save = save ~= nil and check.choice(save, "save option", { keep = "keep", restore = "restore" }) or nil
   if state.emulator ~= host.emulator() or state.rom_hash ~= game.rom_hash and not any_rom then
-    error(("that state is for %s on %s, not for this ROM and emulator (%s on %s)")
-      :format(state.rom, state.emulator, game.rom, host.emulator()), 0)
+    error(("that state is for %s (hash %.8s) on %s, not for this ROM and emulator: %s (hash %.8s) on %s")
+      :format(state.rom, state.rom_hash, state.emulator, game.rom, game.rom_hash, host.emulator()), 0)
   end
   tasks.current.drives = true
   local now = battery.look()

@@ -2,6 +2,7 @@
 
 local import = ...
 local address = import("lib.address")
+local battery = import("saves.battery")
 local check = import("lib.check")
 local host = import("host")
 local marks = import("marks")
@@ -76,6 +77,7 @@ end
 ---@return {name: string, size: integer, base?: integer}[]
 function memory.regions()
   local list, regions = {}, host.game().regions
+  battery.look() -- The game may just have shown its save memory.
   for index, name in ipairs(text.sorted_keys(regions)) do
     list[index] = { name = name, size = regions[name].size, base = address.system().bases[name] }
   end

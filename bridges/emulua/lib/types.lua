@@ -70,8 +70,8 @@ end
 ---@param name? any a type, for numbers
 ---@return string
 function types.bytes_of(value, name)
-  if type(value) == "string" then return value end
   local kind = types.get(name)
+  if type(value) == "string" then return value end
   if type(value) ~= "table" then return types.encode(kind, value) end
   local parts = {}
   for index = 1, rawlen(value) do parts[index] = types.encode(kind, value[index]) end

@@ -103,6 +103,7 @@ local function look()
   local content, footer = tasks.on_host(read)
   known.seen, known.footer = now, footer
   if content == known.content then return end
+  if host.adapter.battery and content ~= "" then host.resize_save(#content) end
   local first, digest = not known.content, battery.digest_of(content)
   known.content, known.digest = content, digest
   if known.borrowed then
