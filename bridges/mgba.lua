@@ -249,13 +249,19 @@ local function steppable()
   return machine
 end
 
+local lost_to_registers = 0
+
 function adapter.registers()
-  local machine = steppable()
-  local registers = { pc = machine.where() }
-  for name in (is_gba and "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr cpsr" or "a f b c d e h l sp")
+  local machine, names, registers = steppable(), {}, {}
+  for name in (is_gba and "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc cpsr" or "a f b c d e h l sp pc")
     :gmatch("%S+") do
-    registers[name] = machine.register(name)
+    names[#names + 1] = name
   end
+  -- A state has them too, and loses nothing, but takes ten times as long.
+  if lost_to_registers >= limits.leak_bytes then machine.register = states.register_reader(names) end
+  for _, name in ipairs(names) do registers[name] = machine.register(name) end
+  registers.pc = machine.where()
+  lost_to_registers = lost_to_registers + machine.leaked
   return registers
 end
 

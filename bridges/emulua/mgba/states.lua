@@ -134,6 +134,17 @@ function states.asleep_for_good()
   return emu.memory.io:read16(GBA_INTERRUPTS_ENABLED) == 0 and woken(emu:saveStateBuffer(0)) ~= nil
 end
 
+local REGISTERS_AT = 0x20
+
+---@param names string[] in the order in which a state has them
+---@return fun(name: string): integer
+function states.register_reader(names)
+  local layout, values = emu:platform() == GB and "<BBBBBBBBI2I2" or "<" .. ("I4"):rep(#names), {}
+  local unpacked = { layout:unpack(emu:saveStateBuffer(0), REGISTERS_AT + 1) }
+  for index, name in ipairs(names) do values[name] = unpacked[index] end
+  return function(name) return values[name] end
+end
+
 ---@return string for `states.go_back`
 function states.here()
   return emu:saveStateBuffer(SAVEDATA)
