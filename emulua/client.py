@@ -169,7 +169,7 @@ class Client:
 
         loyalty = self._loyalty
         if emulator is None and loyalty and loyalty.card.launch and not loyalty.stopped:
-            emulator = self._follow(loyalty, self.cards.all()).id
+            emulator = self.choose(None).id
         stopped = launcher.stop(self.home, emulator)
         if loyalty and loyalty.is_same(stopped):
             loyalty.stopped = True
