@@ -149,7 +149,7 @@ def test_a_throw_away_run_writes_nothing_that_the_user_keeps(home, tmp_path):
 @pytest.mark.parametrize("interface", ["mcp", "python"])
 @pytest.mark.parametrize("shape", ["return %s", "print(%s)", "return {%s}"])
 def test_a_large_value_is_judged_whole(home, tmp_path, interface, shape):
-    codes = [shape % "('x'):rep(2000000)", shape % "('x'):rep(2000000) .. os.clock()"]
+    codes = [shape % "('x'):rep(2000000)", shape % "('x'):rep(2000000) .. ('%012.6f'):format(os.clock())"]
     if interface == "mcp":
         with Session(home) as lua:
             lua.tool("emulators", action="launch", rom=str(ROM))
