@@ -288,13 +288,18 @@ def test_a_launch_starts_with_the_persons_save_and_never_writes_it(home, install
     assert bytes([205]) in kept
 
 
-def test_a_copy_goes_into_the_next_launch(home, tmp_path):
-    rom = tmp_path / "t.gb"
+def save_twice_and_stop(home, rom):
     rom.write_bytes(roms.game_boy(roms.SAVING))
     with emulua.launch(rom) as game:
         rig = Rig(home, game).boot()
         rig.person_saves(1)
         rig.snippet_saves(2)
+    return rig
+
+
+def test_a_copy_goes_into_the_next_launch(home, tmp_path):
+    rom = tmp_path / "t.gb"
+    rig = save_twice_and_stop(home, rom)
     assert "there is no copy 0" in cli(home, "saves", "--restore", "0").stderr
     assert "the next launch" in cli(home, "saves", "--restore", rig.copies()[1]["id"]).stdout
     with emulua.launch(rom) as game:
@@ -303,13 +308,7 @@ def test_a_copy_goes_into_the_next_launch(home, tmp_path):
 
 
 def test_a_copy_goes_into_another_build_but_no_other_game(home, tmp_path):
-    rom = tmp_path / "t.gb"
-    rom.write_bytes(roms.game_boy(roms.SAVING))
-    with emulua.launch(rom) as game:
-        rig = Rig(home, game).boot()
-        rig.person_saves(1)
-        rig.snippet_saves(2)
-    copy = rig.copies()[1]["id"]
+    copy = save_twice_and_stop(home, tmp_path / "t.gb").copies()[1]["id"]
     for name, content, refusal in (
         ("renamed.gb", roms.game_boy(roms.SAVING, x134=ord("X")), "is a save of TINY QUEST"),
         ("namesake.gba", (GAMES / "quest.gba").read_bytes(), "is of another game"),

@@ -47,4 +47,10 @@ function files.replace(path, data)
   return done, problem
 end
 
+---@param problem string as `io` and `os` give it
+---@return string cause without the path before it
+function files.cause(problem)
+  return problem:match("[^:]*$"):match("%S.*")
+end
+
 return files

@@ -129,6 +129,7 @@ end
 ---@param size integer
 function host.resize_save(size)
   local game = host.game()
+  if game.regions.sram and game.regions.sram.size == size then return end
   game.regions.sram = game.regions.sram or { handle = "save", battery = true }
   game.regions.sram.size = size
   index_regions(game)

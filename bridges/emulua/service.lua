@@ -21,7 +21,6 @@ return {
   names = import("environment").names,
   snapshot = import("lib.checkpoint").snapshot,
   restore = import("lib.checkpoint").restore,
-  changes = import("changes").list,
   begin_rehearsal = rehearsal.begin,
   end_rehearsal = rehearsal.finish,
   game_key = host.game_key,

@@ -44,10 +44,7 @@ end
 ---@param setting table
 local function restore_setting(setting)
   workspace.recorded = setting.info
-  patches.undo_all()
-  for _, patch in ipairs(setting.patches) do
-    patches.apply(host.game().regions[patch.region] or host.game().unlisted[patch.region], patch.offset, patch.new)
-  end
+  patches.replace_all(setting.patches)
   callbacks.remove_where(function(callback) return callback.frozen end)
   for _, freeze in ipairs(setting.freezes) do
     callbacks.last_id = freeze.id - 1

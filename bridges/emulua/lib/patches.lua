@@ -99,6 +99,12 @@ function patches.undo_all()
   while applied[1] do patches.undo_last() end
 end
 
+---@param stored Patch[]
+function patches.replace_all(stored)
+  patches.undo_all()
+  for _, patch in ipairs(stored) do patches.apply(region_of(patch), patch.offset, patch.new) end
+end
+
 ---For a reset that reads the ROM file again.
 function patches.apply_again()
   for _, patch in ipairs(applied) do address.write(region_of(patch), patch.offset, patch.new) end

@@ -28,7 +28,7 @@ function work.read(name)
   if file then file:close() end
   if size and size > limits.string_bytes then error(("%s is too large to load"):format(check.show(name)), 0) end
   return file and files.read(path) or error(("%s could not be read from the work folder %s (%s)")
-    :format(check.show(name), sandbox.work_folder(), (problem or "it is not a file"):match("[^:]*$"):match("%S.*")), 0)
+    :format(check.show(name), sandbox.work_folder(), files.cause(problem or "it is not a file")), 0)
 end
 
 ---@param name string

@@ -47,7 +47,7 @@ end
 local function require_written(done, problem)
   if done then return end
   error(("no copy of the battery save could be written to %s (%s), so the game was left alone")
-    :format(home.saves, tostring(problem):match("[^:]*$"):match("%S.*")), 0)
+    :format(home.saves, files.cause(tostring(problem))), 0)
 end
 
 ---Have this content on disk, or raise.
