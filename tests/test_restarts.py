@@ -17,6 +17,7 @@ import pytest
 import emulua
 from emulua import wire
 from emulua.cards import Cards
+from emulua.client import Client
 from emulua.messages import Request
 from tests.hosts import HOSTS, home_at, wait_for
 from tests.session import cli
@@ -231,17 +232,17 @@ def test_the_bridge_loaded_before_the_game(host, lua):
 
 
 def test_another_program_on_the_port_gets_no_code(host):
-    card = host.card()
-    with socket.create_server(("127.0.0.1", 0)) as stranger, ThreadPoolExecutor(1) as pool:
-        moved = card.model_dump(exclude_none=True) | {"port": stranger.getsockname()[1]}
-        (host.home.run / f"{card.id}.card").write_bytes(wire.encode(moved))
-        with emulua.connect() as emulator:
-            call = pool.submit(emulator.execute, "return 'secret code'")
-            with stranger.accept()[0] as peer:
-                heard = peer.recv(4096)
-                peer.sendall(wire.encode({"type": "welcome", "proof": "a guess"}))
-                assert call.result().value == "secret code"
-                assert b"secret" not in heard + peer.recv(4096)
+    with socket.create_server(("127.0.0.1", 0)) as stranger, ThreadPoolExecutor(1) as pool, Client("test") as client:
+        stranger.settimeout(30)
+        # Handed to the client, since the bridge would write its own card over a changed file.
+        moved = host.wait_for_bridge().model_copy(update={"port": stranger.getsockname()[1]})
+        call = pool.submit(client.execute, Request("return 'secret code'", "test"), card=moved)
+        with stranger.accept()[0] as peer:
+            peer.settimeout(30)
+            heard = peer.recv(4096)
+            peer.sendall(wire.encode({"type": "welcome", "proof": "a guess"}))
+            assert call.result().text == "secret code"
+            assert b"secret" not in heard + peer.recv(4096)
 
 
 def test_named_states_outlast_a_restart_and_can_spare_the_battery_file(host, lua):
