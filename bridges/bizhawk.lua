@@ -183,6 +183,11 @@ function adapter.write(domain, offset, data)
   for at = 1, #data, 4096 do memory.write_bytes_as_array(offset + at - 1, { data:byte(at, at + 4095) }, domain) end
 end
 
+-- A GBA clock's port lies over zeros in the ROM, and this says that the game has opened it.
+function adapter.wall_clock()
+  return system == "GBA" and adapter.read(BUS, 0x080000C7, 3) == "\0\1\0"
+end
+
 local REGISTER_NAMES = { s = "sp", r13 = "sp", r14 = "lr" }
 local FLAG_BITS = { c = 0, z = 1, i = 2, d = 3, b = 4, t = 5, v = 6, n = 7 }
 

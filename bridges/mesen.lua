@@ -21,7 +21,9 @@ local breath = import("breath")
 local bridge = import("bridge")
 local control = import("control")
 local environment = import("environment")
+local files = import("files")
 local host = import("host")
+local presence = import("presence")
 local sandbox = import("sandbox")
 local systems = import("systems")
 local tasks = import("tasks")
@@ -42,6 +44,7 @@ local adapter = {
   frame_event = "endFrame",
   states_need = "instruction",
   hooks_match_start = true,
+  window_spins = true,
   sockets = import("channels.luasocket") or nil,
   hints = {
     { "field 'cpu'", 'Mesen 2\'s emu.getState() is flat: write state["cpu.pc"], or use mcp.registers()' },
@@ -114,6 +117,25 @@ local function is_battery(type_name)
     or type_name == "bsxMemoryPack") and true
 end
 
+-- What `emu.getState` has for a flash chip, a serial EEPROM, a disk drive, and a Turbo File.
+local HIDDEN_SAVES = { "^mapper%.flash", "^mapper%.%a+Eeprom", "^mapper%.diskNumber", "%.lastWrite$" }
+
+---@param path string
+---@return boolean
+local function saves_out_of_sight(path)
+  if console_type ~= "Nes" then return false end
+  for key in pairs(emu.getState()) do
+    for _, pattern in ipairs(HIDDEN_SAVES) do
+      if key:find(pattern) then return true end
+    end
+  end
+  -- A battery may keep the graphics RAM, or the mapper's own. Only the header tells, and a zip hides that.
+  local header = files.read(path, 16) or ""
+  if #header < 16 or not header:find("^NES\x1A") then return (sizes.nesChrRam or 0) > 0x2000 end
+  return header:byte(7) & 2 ~= 0 and (not sizes.nesSaveRam or sizes.nesMapperRam ~= nil)
+    or header:byte(8) & 0x0C == 8 and header:byte(12) >> 4 > 0
+end
+
 function adapter.game()
   local regions, unlisted, info = {}, {}, emu.getRomInfo()
   ---@param type_name string
@@ -132,7 +154,7 @@ function adapter.game()
   -- The launcher marks its copy of the ROM, so that Mesen does not take the person's save file for it.
   return { system = machine.system or console_type, rom = info.name:gsub(" %[emulua %w+%]", ""),
     rom_hash = info.fileSha1Hash, rom_path = info.path, bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE },
-    regions = regions, unlisted = unlisted,
+    regions = regions, unlisted = unlisted, hidden_save = saves_out_of_sight(info.path),
     lacks = {
       reset = console_type ~= "Nes" and console_type ~= "Snes" and "on this system Mesen resets by power cycle,"
         .. " which ends every script: make emu.reset() a snippet's last line (globals are lost), or use mGBA"
@@ -191,6 +213,10 @@ end
 function adapter.rom_offset(address)
   local place = emu.convertAddress(address)
   return place and place.memType == ROM and place.address or nil
+end
+
+function adapter.wall_clock()
+  return console_type == "Gba" and emu.getState()["cart.rtc.lastUpdateTime"] ~= nil
 end
 
 function adapter.code_log()
@@ -344,7 +370,7 @@ local frames_asleep = 0
 ---@param bridge_serve fun(patience: number): string
 local function serve(bridge_serve)
   while bridge_serve(BREATH_SECONDS) == "hold" do
-    if transport.others_were_busy() then
+    if transport.others_were_busy(control.holder and presence.spinning(control.holder)) then
       whole_machine.keep_picture()
       adapter.watch("exec", nil, nil, print)() -- For the hook on every instruction, which outlasts its watchers.
       breath.begin(LUNGS)

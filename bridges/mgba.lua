@@ -218,7 +218,8 @@ end
 local PATIENCE = not adapter.windowless and 0.5 or nil
 
 -- On 0.10, each `readRegister` loses this much outside Lua's heap. The embedded host has one that does not.
-local LEAK_BYTES = (system or emulua_register) and 0 or 33
+local NATIVE_LEAK_BYTES = system and 0 or 33
+local LEAK_BYTES = emulua_register and 0 or NATIVE_LEAK_BYTES
 
 ---@return Steppable
 local function steppable()
@@ -251,12 +252,18 @@ end
 
 local lost_to_registers = 0
 
-function adapter.registers()
-  local machine, names, registers = steppable(), {}, {}
+---@return string[]
+local function register_names()
+  local names = {}
   for name in (is_gba and "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc cpsr" or "a f b c d e h l sp pc")
     :gmatch("%S+") do
     names[#names + 1] = name
   end
+  return names
+end
+
+function adapter.registers()
+  local machine, names, registers = steppable(), register_names(), {}
   -- A state has them too, and loses nothing, but takes ten times as long.
   if lost_to_registers >= limits.leak_bytes then machine.register = states.register_reader(names) end
   for _, name in ipairs(names) do registers[name] = machine.register(name) end
@@ -495,6 +502,15 @@ function rules.readRange(method)
       error(("readRange takes a length from 0 to %d"):format(limits.read_bytes), 0)
     end
     return method(self, address, length, ...)
+  end
+end
+
+function rules.readRegister(method)
+  return function(self, name, ...)
+    local known = lost_to_registers >= limits.leak_bytes and type(name) == "string"
+      and tasks.on_host(states.register_reader, register_names())(name:lower())
+    lost_to_registers = lost_to_registers + NATIVE_LEAK_BYTES
+    return known or method(self, name, ...)
   end
 end
 

@@ -13,6 +13,7 @@ from emulua.cards import Cards
 from emulua.errors import EmuluaError, ProtocolError
 from emulua.messages import Card, Outcome, Question, Reply, Request, validate
 from emulua.paths import Home
+from emulua.processes import Threads
 from emulua.tickets import Lease, Ticket
 from emulua.transport import Link, Transport
 from emulua.transport.sockets import SocketLink
@@ -48,7 +49,7 @@ class Connection:
         self._client = f"{os.getpid()}x{os.urandom(4).hex()}"
         self._prefix = f"{home.run}/{card.boot}"
         self._link = self._open_link()
-        self._lease = Lease(self._prefix, self._client)
+        self._lease = Lease(self._prefix, self._client, Threads(card.pid, card.name) if card.window_spins else None)
 
     @property
     def transport(self) -> Transport:
@@ -85,7 +86,7 @@ class Connection:
             ticket = Ticket(self._prefix, tag)
         except OSError as error:
             raise BridgeGoneError(f"cannot write to {self._home.run}: {error.strerror}") from error
-        self._lease.calling = True
+        self._lease.calling = self._lease.called = True
         try:
             self._link.post(frame)
             reply = self._supervise(request, tag, frame, ticket, cancel)

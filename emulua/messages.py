@@ -55,6 +55,8 @@ class Card(Message):
     pid: int = Field(ge=0, lt=2**31)
     port: int | None = Field(default=None, gt=0, lt=65536)
     windowless: bool = False
+    #: Its window keeps a thread busy while it waits for a hold to end, which the bridge cannot always see.
+    window_spins: bool = False
     launch: str | None = Field(default=None, pattern=r"^\w+$")
     system: str | None = None
     rom: str | None = None
@@ -84,6 +86,8 @@ class Checkpoint(Message):
     #: What existed when it was taken, and a replay will lack.
     globals: list[str]
     callbacks: int
+    #: The cartridge has a clock that this emulator takes from the wall.
+    wall_clock: bool = False
 
 
 class Stop(Message):

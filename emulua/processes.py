@@ -1,6 +1,11 @@
 """What can be learned of another process."""
 
+import time
+
 import psutil
+
+# The share of a core that a spinning thread gets even on a loaded machine, and an idle window does not use.
+_SPINNING = 0.15
 
 
 def process_lives(pid: int) -> bool:
@@ -10,6 +15,26 @@ def process_lives(pid: int) -> bool:
         return False
     except psutil.AccessDenied:
         return True
+
+
+class Threads:
+    """Watches the threads of a process, or if its id is not known, of the program with that name."""
+
+    def __init__(self, pid: int, name: str) -> None:
+        self._pid, self._names = pid, (name, f"{name}.exe")
+        self._used: dict[int, float] = {}
+        self._when = time.monotonic()
+
+    def spinning(self) -> int | None:
+        """How many have kept busy since this was last asked; None if they cannot be seen."""
+        try:
+            self._pid = self._pid or next(p.pid for p in psutil.process_iter(["name"]) if p.info["name"] in self._names)
+            used = {thread.id: thread.user_time + thread.system_time for thread in psutil.Process(self._pid).threads()}
+        except (psutil.Error, StopIteration):
+            return None
+        before, began = self._used, self._when
+        self._used, self._when = used, time.monotonic()
+        return sum(now - before.get(thread, now) >= (self._when - began) * _SPINNING for thread, now in used.items())
 
 
 def command_of(pid: int) -> list[str] | None:

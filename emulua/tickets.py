@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from emulua.processes import Threads
+
 # On Windows, a scanner or the bridge itself may have a file open for a moment.
 _TRIES, _PAUSE = 50, 0.005
 _BEAT_SECONDS = 0.5
@@ -58,7 +60,10 @@ class Ticket:
 class Lease:
     """Shows a bridge that this client lives, while a call or a hold depends on it."""
 
-    def __init__(self, prefix: str, client: str) -> None:
+    def __init__(self, prefix: str, client: str, threads: Threads | None) -> None:
+        self._threads = threads
+        #: A call has kept the emulator busy since the last beat.
+        self.called = False
         self._path = Path(f"{prefix}.{client}.lease")
         self._closed = threading.Event()
         self.calling = self.holding = False
@@ -68,8 +73,11 @@ class Lease:
     def _beat(self) -> None:
         while not self._closed.wait(_BEAT_SECONDS):
             if self.calling or self.holding:
+                spinning = self._threads.spinning() if self._threads else None
+                seen = "?" if spinning is None else 0 if self.called else spinning
+                self.called = self.calling
                 with suppress(OSError):
-                    self._path.write_text(str(time.monotonic()), "ascii")
+                    self._path.write_text(f"{time.monotonic()} {seen}", "ascii")
 
     def close(self) -> None:
         self._closed.set()

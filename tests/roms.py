@@ -42,6 +42,13 @@ def game_boy(program=None, cartridge=BATTERY, **header):
     return bytes(rom)
 
 
+def nes(program, mapper=0, battery=False, banks=2):
+    """The program lies at $C000, in the last bank, and each interrupt returns at once."""
+    last = bytes.fromhex(program).ljust(0x3FF9, b"\0") + bytes.fromhex("40 F9FF 00C0 F9FF")
+    header = bytes([*b"NES\x1a", banks, 0, mapper % 16 << 4 | battery << 1, mapper & 0xF0]).ljust(16, b"\0")
+    return header + bytes(0x4000 * (banks - 1)) + last
+
+
 def asleep_gba():
     """Switches interrupts off, and halts."""
     rom = bytearray((GAMES / "quest.gba").read_bytes())

@@ -9,7 +9,7 @@ from emulua.messages import Request
 from tests import roms
 from tests.hosts import GAMES, HOSTS, wait_for
 from tests.rigs import each, rig_on
-from tests.session import cli
+from tests.session import IMPORT, cli
 
 mesen = pytest.mark.parametrize("name", each(["mesen-core", "mesen-standin"]))
 
@@ -17,7 +17,7 @@ LOOK = "return mcp.frame(), mcp.registers(), mcp.bytes(0, nil, 'wram'), heard"
 LISTEN = """heard = 0
     local function hear() heard = heard + 1 end
     emu.addMemoryCallback(hear, emu.callbackType.exec, 0, 0xFFFF) mcp.on_frame(hear)"""
-#: On Windows, `os.clock` cannot tell whether the window waits, so a hold breathes all the time.
+#: On Windows, `os.clock` cannot tell whether the window waits.
 WALL_CLOCK = "os.clock = require('socket.core').gettime"
 
 
@@ -51,7 +51,8 @@ def test_a_pause_leaves_the_hold_as_it_was(tmp_path, name):
 @mesen
 @pytest.mark.parametrize("program", [roms.SAVING, roms.DOZING, roms.ASLEEP], ids=["busy", "dozing", "asleep"])
 def test_breathing_all_the_time_changes_nothing(tmp_path, name, program):
-    with rig_on(name, tmp_path, roms.game_boy(program), prelude=WALL_CLOCK) as rig:
+    with rig_on(name, tmp_path, roms.game_boy(program)) as rig, emulua.connect(unsafe=True) as unsafe:
+        unsafe.execute(IMPORT + "import('transport').others_were_busy = function() return true end")
         rig.run("mcp.wait(120)")
         first = rig.run("mcp.hold() mcp.wait(3) mcp.screenshot()")
         time.sleep(0.6)  # The first breath leaves the end of the frame for the next instruction.
@@ -64,6 +65,22 @@ def test_breathing_all_the_time_changes_nothing(tmp_path, name, program):
             assert before[0] == first.frame
             last = rig.run("mcp.wait(2) return mcp.registers(), mcp.read(0xC0A2), mcp.read(0xC000)").seq
             assert cli(rig.home, "replay", f"{first.seq}-{last}", "--check").returncode == 0
+
+
+@pytest.mark.xdist_group("rig-mesen-core")
+@pytest.mark.parametrize("sockets", [True, False])
+def test_a_hold_that_nobody_disturbs_leaves_a_movie_recording(home, tmp_path, sockets):
+    host = HOSTS["mesen-core"](home, tmp_path, "quest.nes", sockets)
+    host.precede(WALL_CLOCK if sockets else "")
+    with host, emulua.connect() as game:
+        host.send(f"record {tmp_path / 'run.mmo'}")
+        for stop in ["mcp.wait(1)", "mcp.step(5)", "mcp.wait(40)"]:
+            game.execute(f"mcp.hold() {stop}")
+            time.sleep(1.6)
+        game.execute("mcp.release()")
+        host.send("recording")
+        game.execute("mcp.hold()")
+        host.do("quit")
 
 
 MGBA_STOPS = ["mcp.wait(1)", "mcp.step(777)", "mcp.who_writes('health', 1)"]

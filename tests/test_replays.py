@@ -184,6 +184,21 @@ def test_a_cartridges_clock_replays(tmp_path, name):
                 assert "1 passed" in run_pytest(tmp_path / "test_it.py", f"--emulua-rom={rig.host.rom}").stdout
 
 
+@pytest.mark.parametrize("name", each(["mesen-core", "bizhawk-real"]))
+def test_a_clock_that_follows_the_wall_is_named(home, tmp_path, name):
+    host = HOSTS[name](home, tmp_path, "quest.gba")
+    rom = bytearray(host.rom.read_bytes())
+    start = 8 + 4 * int.from_bytes(rom[:3], "little")
+    rom[0xAC:0xB0], rom[0xC4:0xCA] = b"AXVE", bytes(6)  # By this code, emulators give a cartridge a clock.
+    rom[:4] = (0xEA000000 | (start + 0x100 - 8) // 4).to_bytes(4, "little")
+    rom[start + 0x100 : start + 0x110] = bytes.fromhex("0203A0E3 0110A0E3 B81CC0E1 FEFFFFEA")  # Opens its port.
+    host.rom.write_bytes(rom + b"SIIRTC_V001\0")
+    with host, emulua.connect() as game:
+        game.execute("mcp.wait(5)")
+        checked = cli(home, "replay", game.execute("mcp.hold() mcp.wait(1)").seq, "--check")
+        assert "takes the cartridge's clock from the wall" in checked.stdout + checked.stderr
+
+
 def test_random_numbers_and_ids_replay(home, tmp_path):
     with emulua.launch(ROM) as game:
         game.execute("mcp.on_frame(print) mcp.clear() mcp.release()")

@@ -1,6 +1,7 @@
 """The battery rule, the copies, and the saves of launched emulators."""
 
 import datetime
+import json
 import subprocess
 import sys
 import zipfile
@@ -145,6 +146,36 @@ def test_the_battery_file_ends_with_the_persons_save(tmp_path, name):
         rig.run("mcp.load_state{save = 'keep'} mcp.wait(20) mcp.release()")
         rig.host.quit(rig.game)
         assert rig.host.battery_file().read_bytes()[0] == 80
+
+
+#: Copies a routine to $0300, which writes $00 to the flash chip at $8000 whenever $01 is set.
+FLASHING = """
+    78 A240 BD10C0 9D0003 CA 10F7 4C0003 EA
+    A501 F0FC A901 8D00C0 A9AA 8D5595 A900 8D00C0 A955 8DAAAA A901 8D00C0 A9A0 8D5595
+    A900 8D00C0 A500 8D0080 A900 8501 4C0003"""
+
+
+@pytest.mark.xdist_group("rig-mesen-core")
+@pytest.mark.parametrize("mapper", [30, 159])
+def test_mesens_saves_that_scripts_cannot_see(home, tmp_path, mapper):
+    host = HOSTS["mesen-core"](home, tmp_path, "quest.nes")
+    rom = bytearray(roms.nes(FLASHING if mapper == 30 else "4C00C0", mapper, battery=True, banks=8))
+    rom[16] = 0xFF
+    host.rom.write_bytes(rom)
+    look = "return mcp.read(0, 'u8', 'rom'), mcp.read(0)"
+    with host, emulua.connect() as game:
+        game.execute("mcp.hold() mcp.wait(5) mcp.save_state('old') mcp.wait(5) mcp.load_state('old')")
+        game.execute("mcp.write(0, 7) mcp.write(1, 1) mcp.release()")
+        start = game.execute("1").frame
+        wait_for(lambda: game.execute("1").frame > start + 2)
+        saved = game.execute("mcp.hold()" + look).values
+        assert saved == (7 if mapper == 30 else 0xFF, 7)
+        assert "may have written its battery save" in Rig(home, game).attempt("mcp.load_state('old')").text
+        assert "cannot be kept apart" in Rig(home, game).attempt("mcp.load_state('old', {save = 'keep'})").text
+        assert game.execute("mcp.load_state('old', {save = 'restore'})" + look).values == (0xFF, 0)
+        newest = json.loads(cli(home, "saves", "--json").stdout.splitlines()[-1])
+        assert cli(home, "saves", "--restore", newest["id"]).returncode == 0
+        assert game.execute(look).values == saved
 
 
 def test_mesen_as_a_super_game_boy(home, tmp_path):

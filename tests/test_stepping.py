@@ -132,13 +132,20 @@ def test_stepping_in_a_window_stops_at_its_budget(home, tmp_path):
 def test_reading_the_registers_in_a_window_stops_losing_memory(home, tmp_path, rom):
     with HOSTS["mgba-window"](home, tmp_path, rom) as host, emulua.connect(unsafe=True) as game:
         game.execute("mcp.hold() mcp.wait(30) mcp.step() mcp.registers()")
+        game.execute("""
+            native = {}
+            for name in (mcp.info().system == "GB" and "a hl sp pc" or "r0 r13 r15 cpsr"):gmatch("%S+") do
+              native[name] = emu:readRegister(name) & (#name == 1 and 0xFF or 0xFFFF)
+            end""")
         game.execute(IMPORT + "import('limits').leak_bytes = 1")
+        game.execute("for name, value in pairs(native) do assert(emu:readRegister(name) & 0xFFFF == value, name) end")
         game.execute("""
             for name, value in pairs(mcp.registers()) do
               local mask = #name == 1 and 0xFF or mcp.info().system == "GB" and 0xFFFF or 0xFFFFFFFF
               assert(name == "pc" or value == emu:readRegister(name) & mask, name)
             end""")
-        reads = Request("for _ = 1, 5000 do mcp.registers() end collectgarbage() return 1", "", 120_000)
+        read = "for _ = 1, 5000 do mcp.registers() for _ = 1, 5 do emu:readRegister('sp') end end"
+        reads = Request(read + " collectgarbage() return 1", "", 120_000)
         # The heap takes some rounds to find its size.
         rounds = (grown_mib(host, lambda: game.send(reads)) for _ in range(8))
         assert any(result.ok and grown < 0.5 for result, grown in rounds)

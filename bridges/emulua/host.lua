@@ -23,6 +23,7 @@ local text = import("text")
 ---@field unlisted? table<string, Region> other battery memories and ROMs, which only the native API reaches
 ---@field batteries? Region[] filled in by the core
 ---@field by_handle? table<any, Region> likewise
+---@field hidden_save? boolean it also saves where scripts cannot look, and only a whole state holds that
 ---@field lacks table<string, string> for each missing capability, why, and what has it
 
 ---Told of each access. `pc` is the instruction's address, where the adapter knows it, and `done` says
@@ -39,6 +40,7 @@ local text = import("text")
 ---@field main_thread_only? boolean the API fails inside coroutines
 ---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
 ---@field hooks_match_start? boolean a wide access fires only the watchers of its first byte
+---@field window_spins? boolean its window keeps a thread busy while it waits for a hold to end
 ---@field sockets? Sockets
 ---@field log fun(lines: string[])
 ---@field log_seconds? number between two calls of `log`, for a slow console
@@ -61,6 +63,7 @@ local text = import("text")
 ---function, boolean? gives its undoing, and true if the watcher is told `pc` before each access
 ---@field rom_offset? fun(address: integer): integer?
 ---@field code_log? fun(): table<integer, integer> by ROM offset from 0; 1 is code, 2 is data
+---@field wall_clock? fun(): boolean the cartridge has a clock that follows the wall even in a hold
 ---@field turbo? fun(on: boolean)
 ---@field stopped? fun() the bridge has ended
 ---@field quit? fun()

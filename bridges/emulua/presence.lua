@@ -65,7 +65,8 @@ function presence.start(id)
   id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or "w" .. presence.boot:sub(1, 4))
   card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
   presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
-    version = adapter.version, pid = pid, windowless = adapter.windowless, launch = home.launch }
+    version = adapter.version, pid = pid, windowless = adapter.windowless, window_spins = adapter.window_spins,
+    launch = home.launch }
 end
 
 ---@param name string
@@ -167,6 +168,13 @@ function presence.client_state(client)
   if beat ~= lease.beat and lease.silent < math.huge then lease.beat, lease.silent = beat, 0 end
   if clock.seconds() ~= lease.second then lease.second, lease.silent = clock.seconds(), lease.silent + 1 end
   return lease.silent > limits.lease_seconds and "dead" or "alive"
+end
+
+---@param client string one that holds the game
+---@return integer? threads of the emulator that it saw spin while it made no call; nil if it cannot see them
+function presence.spinning(client)
+  local beat = leases[client] and leases[client].beat or ""
+  return not beat:find("?", 1, true) and (tonumber(beat:match(" (%d+)$")) or 0) or nil
 end
 
 return presence

@@ -8,6 +8,7 @@ local compile = import("compile")
 local control = import("control")
 local host = import("host")
 local launched = import("saves.launched")
+local machine = import("lib.machine")
 local marks = import("marks")
 local patches = import("lib.patches")
 local rehearsal = import("rehearsal")
@@ -36,6 +37,10 @@ return {
   ---@param content string one of the copies
   ---@param other_rom boolean it is of another ROM with this one's name
   put_save_back = function(content, other_rom)
+    local game = host.game()
+    if game.hidden_save then
+      return machine.load({ emulator = host.emulator(), rom_hash = game.rom_hash, data = content }, "restore")
+    end
     battery.protect("load")
     local size = #battery.look().content
     if other_rom and size > 0 and size ~= #content then

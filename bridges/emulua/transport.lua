@@ -66,10 +66,11 @@ function transport.wait(briefly)
 end
 
 ---Whether another thread of the emulator may have been spinning since this was last asked. On Windows, where
----`os.clock` is wall time, and with nothing to sleep on, that cannot be ruled out.
+---`os.clock` is wall time, and with nothing to sleep on, only a client can rule that out.
+---@param spinning? integer how many threads a client has seen spin
 ---@return boolean
-function transport.others_were_busy()
-  local busy = used >= slept * SPINNING
+function transport.others_were_busy(spinning)
+  local busy = used >= slept * SPINNING and (spinning or math.huge) > (sleeper() and 0 or 1)
   slept, used = 0, 0
   return busy
 end

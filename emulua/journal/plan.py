@@ -85,5 +85,7 @@ def _lead_up(journal: Journal, asked: list[Entry], stretch: int, replayed: set[s
         yield Caveat(f"these globals were set before #{start.seq}, and are not restored: {', '.join(missing)}")
     if not replayed and start.checkpoint["callbacks"]:
         yield Caveat(f"{start.checkpoint['callbacks']} callback(s) from before #{start.seq} are not restored")
+    if start.checkpoint.get("wall_clock"):
+        yield Caveat("this emulator takes the cartridge's clock from the wall, so whatever hangs on it will differ")
     yield Restore(checkpoint)
     yield from (Run(other, leading_up=True) for other in before)

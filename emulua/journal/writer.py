@@ -115,8 +115,7 @@ class Writer:
         try:
             checkpoint = reply.checkpoint and {
                 "file": self._store(zlib.compress(reply.checkpoint.state, 1), ".checkpoint"),
-                "globals": reply.checkpoint.globals,
-                "callbacks": reply.checkpoint.callbacks,
+                **reply.checkpoint.model_dump(exclude={"state"}, exclude_defaults=True),
             }
             fields = {
                 "outcome": reply.outcome,

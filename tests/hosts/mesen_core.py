@@ -29,6 +29,7 @@ VERSION = 0x020201
 MAXIMUM_SPEED, CONSOLE_MODE = 0x04, 0x10
 GAME_LOADED = 0
 EXEC_RESET = 35
+FROM_HERE = 2
 SNES_PAD, NES_PAD, GB_PAD, GBA_PAD = 1, 9, 40, 48
 PORT_1, PORT_2 = 988, 1980
 
@@ -177,6 +178,10 @@ class Window:
                 self.scripts.append(self.run_script())
             case ["rom", path]:
                 return self.load_rom(path)
+            case ["record", path]:
+                self.core.MovieRecord(fill(blob(12256)(), (0, "2000s", os.fsencode(path)), (12252, "I", FROM_HERE)))
+            case ["recording"]:
+                return self.core.MovieRecording()
             case ["close"]:
                 self.core.Stop()
             case ["fast" | "normal"]:
@@ -238,7 +243,7 @@ def main():
     core = ctypes.CDLL(library)
     if core.GetMesenVersion() != VERSION:
         sys.exit(f"{library} is not the core of MesenCE 2.2.1")
-    core.LoadRom.restype = core.IsRunning.restype = ctypes.c_bool
+    core.LoadRom.restype = core.IsRunning.restype = core.MovieRecording.restype = ctypes.c_bool
 
     own_home = os.environ.get("MESEN_HOME")
     home = own_home or tempfile.mkdtemp(prefix="mesen-")

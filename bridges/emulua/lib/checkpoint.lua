@@ -86,7 +86,8 @@ function checkpoint.take()
   asleep_at = not ok and request.start_frame ~= control.frame() and where() or nil
   if not ok then return end
   request.checkpoint = { state = msgpack.bytes(state), globals = environment.own_names(),
-    callbacks = callbacks.count - #freezes() }
+    callbacks = callbacks.count - #freezes(),
+    wall_clock = host.adapter.wall_clock and tasks.on_host(host.adapter.wall_clock) }
   request.stretch, control.stretch = request.seq, request.seq
 end
 

@@ -61,9 +61,9 @@ function machine.save()
 end
 
 local function refuse()
-  error("the game has written its battery save since that state was made, and not at a snippet's bidding. Load it"
+  error(("the game %s written its battery save since that state was made, and not at a snippet's bidding. Load it"
     .. ' with {save = "keep"} to leave the save as it is, or with {save = "restore"} to take the state\'s;'
-    .. " a copy of the one that it replaces is kept", 0)
+    .. " a copy of the one that it replaces is kept"):format(host.game().hidden_save and "may have" or "has"), 0)
 end
 
 ---@param state State
@@ -124,6 +124,10 @@ function machine.load(state, save, any_rom)
   if state.emulator ~= host.emulator() or state.rom_hash ~= game.rom_hash and not any_rom then
     error(("that state is for %s (hash %.8s) on %s, not for this ROM and emulator: %s (hash %.8s) on %s")
       :format(state.rom, state.rom_hash, state.emulator, game.rom, game.rom_hash, host.emulator()), 0)
+  end
+  if save == "keep" and game.hidden_save then
+    error(('%s shows scripts no save memory for this cartridge, so it cannot be kept apart; {save = "restore"} loads'
+      .. " the state, after a copy of the whole machine"):format(host.adapter.name), 0)
   end
   tasks.current.drives = true
   local now = battery.look()

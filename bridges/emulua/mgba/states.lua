@@ -142,6 +142,10 @@ function states.register_reader(names)
   local layout, values = emu:platform() == GB and "<BBBBBBBBI2I2" or "<" .. ("I4"):rep(#names), {}
   local unpacked = { layout:unpack(emu:saveStateBuffer(0), REGISTERS_AT + 1) }
   for index, name in ipairs(names) do values[name] = unpacked[index] end
+  values.r13, values.r14, values.r15 = values.sp, values.lr, values.pc
+  for pair in (values.a and "af bc de hl" or ""):gmatch("%S+") do
+    values[pair] = values[pair:sub(1, 1)] << 8 | values[pair:sub(2)]
+  end
   return function(name) return values[name] end
 end
 

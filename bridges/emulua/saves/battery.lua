@@ -12,6 +12,8 @@ local copies = import("saves.copies")
 local files = import("files")
 local home = import("home")
 local host = import("host")
+local output = import("output")
+local presence = import("presence")
 local systems = import("systems")
 local tasks = import("tasks")
 local text = import("text")
@@ -102,10 +104,15 @@ local function look()
   if known.seen == now then return end
   local content, footer = tasks.on_host(read)
   known.seen, known.footer = now, footer
-  if content == known.content then return end
+  local hidden = host.game().hidden_save
+  if content == known.content and not hidden then return end
   if host.adapter.battery and content ~= "" then host.resize_save(#content) end
-  local first, digest = not known.content, battery.digest_of(content)
-  known.content, known.digest = content, digest
+  -- Any frame may have changed what cannot be seen.
+  local first = not known.content
+  local digest = battery.digest_of(hidden and presence.boot .. control.frames .. content or content)
+  known.content = content
+  if digest == known.digest then return end
+  known.digest = digest
   if known.borrowed then
     known.persons = known.persons or BLANK
   elseif known.driver == "person" then
@@ -121,10 +128,23 @@ function battery.look()
   return known
 end
 
+---Some emulators give a state only at an instruction, and one instruction writes no save.
+---@param maker "person"|"snippet"
+local function keep_whole_state(maker)
+  local state, undo = tasks.on_host(host.adapter.save_state), nil
+  if state then return copies.keep(state, text.digest(state), maker) end
+  undo = tasks.on_host(host.adapter.watch, "exec", nil, nil, function()
+    undo()
+    local ok, problem = pcall(keep_whole_state, maker)
+    if not ok then output.notice(tostring(problem)) end
+  end)
+end
+
 local function protect()
   look()
   if known.digest ~= BLANK and not known.borrowed then
-    copies.keep(known.content, known.digest, known.digest == known.persons and "person" or "snippet")
+    local maker = known.digest == known.persons and "person" or "snippet"
+    if host.game().hidden_save then keep_whole_state(maker) else copies.keep(known.content, known.digest, maker) end
   end
   known.driver, known.copied, known.copied_second = "snippet", moment(), clock.seconds()
 end

@@ -68,7 +68,8 @@ function copies.keep(content, digest, maker)
     end
   end
   list[#list + 1] = { day = today, digest = digest, maker = maker, line = table.concat({ os.date("%Y-%m-%dT%H:%M:%S"),
-    digest, maker, os.getenv("EMULUA_SAVE") or "", (text.line(host.game().rom, 200):gsub("\t", " ")) }, "\t") }
+    digest, maker, not host.game().hidden_save and os.getenv("EMULUA_SAVE") or "",
+    (text.line(host.game().rom, 200):gsub("\t", " ")) }, "\t") }
   local dropped, lines, needed = {}, {}, {}
   while #list > limits.battery_copies do dropped[#dropped + 1] = table.remove(list, next_to_go(list)) end
   for index, copy in ipairs(list) do lines[index], needed[copy.digest] = copy.line .. "\n", true end

@@ -51,7 +51,7 @@ function launched.keep()
   written_second = clock.seconds()
   local now = battery.look()
   local save, path = now.content .. (now.footer or ""), ("%slaunched/%s.sav"):format(home.saves, NAME)
-  if save == written or now.borrowed or not written and now.digest == battery.BLANK then return end
+  if save == (written or "") or now.borrowed or not written and now.digest == battery.BLANK then return end
   local old = files.read(path)
   if old ~= save then
     -- It is from another launch of this game, or this one began with a newer save of the person's.
