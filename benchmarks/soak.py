@@ -20,7 +20,7 @@ from mcp import MCPError
 
 import emulua
 from benchmarks.measure import EMULUA, serving
-from emulua.cards import Cards
+from emulua.link.cards import Cards
 from tests.hosts import HOSTS, home_at
 
 _SET_UP = """

@@ -5,15 +5,15 @@ local boot = loadfile("emulua/boot.lua")
 if not boot then return console.log("emulua: open the bizhawk.lua that `emulua setup` names") end
 local import = boot("")
 
-local bridge = import("bridge")
-local control = import("control")
-local environment = import("environment")
-local guards = import("bizhawk.guards")
-local presence = import("presence")
-local sandbox = import("sandbox")
-local systems = import("systems")
-local tasks = import("tasks")
-local tracked = import("callbacks")
+local bridge = import("core.bridge")
+local guards = import("emulators.bizhawk.guards")
+local presence = import("link.presence")
+local tracked = import("runtime.callbacks")
+local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
+local environment = import("sandbox.environment")
+local sandbox = import("sandbox.policy")
+local systems = import("machine.systems")
 
 local registry = debug.getregistry()
 
@@ -26,7 +26,7 @@ local adapter = {
   log_seconds = 1,
   states_need = "frame",
   hooks_match_start = true,
-  sockets = import("channels.luasocket") or nil,
+  sockets = import("link.luasocket") or nil,
   quit = function() client.exit() end,
   hints = {
     { "change its ROM", "Mesen and mGBA do, and so may another core (Config > Preferred Cores)" },
@@ -438,8 +438,8 @@ function adapter.expose(globals)
   globals.luanet = sandbox.guard_library("luanet", luanet)
   track_events(globals.event)
   -- The real ones would suspend the bridge instead of the snippet, and on Mono lead to crashes.
-  function globals.emu.frameadvance() control.wait(1) end
-  function globals.emu.yield() control.wait_turn() end
+  function globals.emu.frameadvance() timeline.wait(1) end
+  function globals.emu.yield() timeline.wait_turn() end
   function globals.client.sleep(ms)
     for _ = 1, math.ceil((tonumber(ms) or 0) / 10) do
       tasks.on_host(client.sleep, 10)

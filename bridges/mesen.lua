@@ -17,21 +17,21 @@ for _, folder in ipairs({ (package.path:match("([^;]*)%?%.lua$") or ".") .. "/",
 end
 if not import then return emu.log("emulua: open the mesen.lua that `emulua setup` names") end
 
-local breath = import("breath")
-local bridge = import("bridge")
-local control = import("control")
-local environment = import("environment")
-local files = import("files")
-local host = import("host")
-local presence = import("presence")
-local sandbox = import("sandbox")
-local systems = import("systems")
-local tasks = import("tasks")
-local text = import("text")
-local tracked = import("callbacks")
-local transport = import("transport")
-local whole_machine = import("lib.machine")
-local writes = import("lib.writes")
+local breath = import("adapter.breath")
+local files = import("base.files")
+local host = import("base.host")
+local text = import("base.text")
+local bridge = import("core.bridge")
+local presence = import("link.presence")
+local transport = import("link.transport")
+local whole_machine = import("machine.state")
+local writes = import("machine.writes")
+local tracked = import("runtime.callbacks")
+local hold = import("runtime.hold")
+local tasks = import("runtime.tasks")
+local environment = import("sandbox.environment")
+local sandbox = import("sandbox.policy")
+local systems = import("machine.systems")
 
 local memType, eventType, callbackType = emu.memType, emu.eventType, emu.callbackType
 local NO_SIDE_EFFECTS = 0x100
@@ -45,7 +45,7 @@ local adapter = {
   states_need = "instruction",
   hooks_match_start = true,
   window_spins = true,
-  sockets = import("channels.luasocket") or nil,
+  sockets = import("link.luasocket") or nil,
   hints = {
     { "field 'cpu'", 'Mesen 2\'s emu.getState() is flat: write state["cpu.pc"], or use mcp.registers()' },
     { "field 'ppu'", 'Mesen 2\'s emu.getState() is flat: write state["ppu.scanline"]' },
@@ -294,7 +294,7 @@ adapter.reset = emu.reset
 
 -- This writes the battery files, and leaves the window for the launcher to end.
 function adapter.quit()
-  if not import("home").throwaway then emu.stop(0) end
+  if not import("base.home").throwaway then emu.stop(0) end
 end
 
 -- Memory hooks ----------------------------------------------------------------------------------------
@@ -370,13 +370,13 @@ local frames_asleep = 0
 ---@param bridge_serve fun(patience: number): string
 local function serve(bridge_serve)
   while bridge_serve(BREATH_SECONDS) == "hold" do
-    if transport.others_were_busy(control.holder and presence.spinning(control.holder)) then
+    if transport.others_were_busy(hold.holder and presence.spinning(hold.holder)) then
       whole_machine.keep_picture()
       adapter.watch("exec", nil, nil, print)() -- For the hook on every instruction, which outlasts its watchers.
       breath.begin(LUNGS)
       frames_asleep = 0
       if not at_frame_end then return breath.go_on() end
-      control.stretch = nil -- There is no way back to the end of the frame, so a replay needs a new checkpoint.
+      hold.end_stretch() -- There is no way back to the end of the frame, so a replay needs a new checkpoint.
       return
     end
   end

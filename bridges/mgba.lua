@@ -9,25 +9,26 @@ for _, folder in ipairs({ debug.getinfo(1, "S").source:match("^@(.*[/\\])") or "
 end
 if not import then return console:error("emulua: load the mgba.lua that `emulua setup` names") end
 
-local battery = import("saves.battery")
-local breath = import("breath")
-local bridge = import("bridge")
-local control = import("control")
-local environment = import("environment")
-local host = import("host")
-local limits = import("limits")
-local marks = import("marks")
-local presence = import("presence")
-local proxy = import("proxy")
-local sandbox = import("sandbox")
-local states = import("mgba.states")
-local stepper = import("stepper")
-local tasks = import("tasks")
-local text = import("text")
-local time = import("lib.time")
-local tracked = import("callbacks")
-local whole_machine = import("lib.machine")
-local writes = import("lib.writes")
+local breath = import("adapter.breath")
+local proxy = import("adapter.proxy")
+local stepper = import("adapter.stepper")
+local host = import("base.host")
+local limits = import("base.limits")
+local text = import("base.text")
+local bridge = import("core.bridge")
+local states = import("emulators.mgba.states")
+local presence = import("link.presence")
+local battery = import("machine.battery")
+local whole_machine = import("machine.state")
+local writes = import("machine.writes")
+local time = import("mcp.time")
+local tracked = import("runtime.callbacks")
+local hold = import("runtime.hold")
+local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
+local environment = import("sandbox.environment")
+local sandbox = import("sandbox.policy")
+local marks = import("values.marks")
 
 local registry = debug.getregistry()
 
@@ -285,7 +286,7 @@ local function watch_natively(kind, address, length, fn)
     local ok, problem = pcall(fn, access.address, next_pc - (thumb and 2 or 4))
     if not ok then pcall(bridge.fail, problem) end
   end
-  for index, mirror in ipairs(import("systems").GBA.mirrors(address)) do
+  for index, mirror in ipairs(import("machine.systems").GBA.mirrors(address)) do
     ids[index] = emu:setRangeWatchpoint(on_access, mirror, mirror + length, C.WATCHPOINT_TYPE[kind:upper()])
     if ids[index] < 0 then return nil end
   end
@@ -333,11 +334,11 @@ function adapter.screenshot()
 end
 
 function adapter.save_state()
-  return states.save(control.held)
+  return states.save(hold.held)
 end
 
 function adapter.load_state(data, keep_battery)
-  return states.load(data, control.held, keep_battery)
+  return states.load(data, hold.held, keep_battery)
 end
 
 function adapter.stopped()
@@ -384,7 +385,7 @@ listen("frame", function()
     bridge.frame()
   end
   held_at = not halted and bridge.serve(PATIENCE) == "hold" and "frame" or nil
-  if not control.held then states.free_clock() end
+  if not hold.held then states.free_clock() end
   if stepper.resync(held_at ~= nil) then return end
   while halted or not held_at and stepper.wanted() do
     states.settle()
@@ -514,8 +515,8 @@ function rules.readRegister(method)
   end
 end
 
-function rules.runFrame() return function() control.wait(1) end end
-function rules.step() return function() import("analysis.follow").step(1) end end
+function rules.runFrame() return function() timeline.wait(1) end end
+function rules.step() return function() import("mcp.code").step(1) end end
 function rules.reset() return time.reset_at_once end
 
 for _, name in ipairs({ "setBreakpoint", "setWatchpoint", "setRangeWatchpoint" }) do

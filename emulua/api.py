@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from emulua.client import Client
 from emulua.errors import SnippetError
-from emulua.messages import MOST_VALUES_BYTES, Request
+from emulua.link.messages import MOST_VALUES_BYTES, Request
+from emulua.link.transport import Transport
 from emulua.result import Result
 from emulua.source import lua_string
-from emulua.transport import Transport
 
 if TYPE_CHECKING:
     from emulua.launcher import Launched

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Self
 
 from emulua import origin, scratch, source
-from emulua.cards import Cards
-from emulua.connection import BridgeGoneError, Cancel, Connection
 from emulua.errors import EmuluaError, NoEmulatorError
 from emulua.journal.writer import Writer
-from emulua.loyalty import Loyalty
-from emulua.messages import Card, Reply, Request
+from emulua.link.cards import Cards
+from emulua.link.connection import BridgeGoneError, Cancel, Connection
+from emulua.link.loyalty import Loyalty
+from emulua.link.messages import Card, Reply, Request
+from emulua.link.transport import Transport
 from emulua.paths import Home
 from emulua.processes import command_of
 from emulua.result import Result
-from emulua.transport import Transport
 
 MAX_TIMEOUT_MS = 3_600_000
 

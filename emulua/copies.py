@@ -1,10 +1,10 @@
-"""The copies of battery saves that bridges make. bridges/emulua/saves/copies.lua writes them."""
+"""The copies of battery saves that bridges make. bridges/emulua/machine/copies.lua writes them."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from emulua.errors import EmuluaError
-from emulua.messages import Card
+from emulua.link.messages import Card
 from emulua.paths import Home
 
 _ID_DIGITS = 8
@@ -44,7 +44,7 @@ def read_all(home: Home) -> list[Copy]:
 def put_back(home: Home, copy_id: str, emulator: str | None) -> str:
     """Say where the copy went: into the emulator named, or the one that has its game, or its next launch."""
     from emulua import api
-    from emulua.cards import Cards
+    from emulua.link.cards import Cards
 
     copies = [copy for copy in read_all(home) if copy.id == copy_id.lower()]
     if not copies:

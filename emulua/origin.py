@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from emulua.messages import Card
+from emulua.link.messages import Card
 
 _NOTE = "origin.json"
 

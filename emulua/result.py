@@ -8,7 +8,7 @@ from typing import Any
 import msgpack
 
 from emulua.errors import EmuluaError
-from emulua.messages import Outcome, Reply
+from emulua.link.messages import Outcome, Reply
 
 VERDICTS: dict[Outcome, str] = {
     "ok": "ok",

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 import emulua
-from emulua.messages import Request
+from emulua.link.messages import Request
 from tests import roms
 from tests.hosts import HOSTS, home_at, wait_for
 from tests.session import cli

@@ -6,8 +6,8 @@ import signal
 import pytest
 
 import emulua
-from emulua.cards import Cards
-from emulua.messages import Request
+from emulua.link.cards import Cards
+from emulua.link.messages import Request
 from tests.hosts import GAMES, HOSTS, Embedded, wait_for
 from tests.rigs import each
 from tests.session import Answer, Session

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from emulua.disassembly import disassemble
+from emulua.services.disassembly import disassemble
 from tests.lua import load
 
 _, sm83 = load("cpu.sm83")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emulua.disassembly import disassemble
+from emulua.services.disassembly import disassemble
 
 # The CPU, the address, the bytes and their text.
 LISTING = """\

@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 import emulua
-from emulua import cards, wire
-from emulua.messages import Request
-from emulua.transport import files
+from emulua.link import cards, wire
+from emulua.link.messages import Request
+from emulua.link.transport import files
 from tests.hosts import Embedded, wait_for
 from tests.session import cli
 

@@ -10,9 +10,9 @@ from lupa.lua54 import LuaError
 
 from tests.lua import load
 
-_, symbols = load("formats.symbols")
-_, tbl = load("formats.tbl")
-ips_runtime, ips = load("formats.ips")
+_, symbols = load("mcp.formats.symbols")
+_, tbl = load("mcp.formats.tbl")
+ips_runtime, ips = load("machine.ips")
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import emulua
-from emulua.messages import Request
+from emulua.link.messages import Request
 from tests import roms
 from tests.hosts import GAMES, HOSTS, wait_for
 from tests.rigs import each, rig_on
@@ -52,7 +52,7 @@ def test_a_pause_leaves_the_hold_as_it_was(tmp_path, name):
 @pytest.mark.parametrize("program", [roms.SAVING, roms.DOZING, roms.ASLEEP], ids=["busy", "dozing", "asleep"])
 def test_breathing_all_the_time_changes_nothing(tmp_path, name, program):
     with rig_on(name, tmp_path, roms.game_boy(program)) as rig, emulua.connect(unsafe=True) as unsafe:
-        unsafe.execute(IMPORT + "import('transport').others_were_busy = function() return true end")
+        unsafe.execute(IMPORT + "import('link.transport').others_were_busy = function() return true end")
         rig.run("mcp.wait(120)")
         first = rig.run("mcp.hold() mcp.wait(3) mcp.screenshot()")
         time.sleep(0.6)  # The first breath leaves the end of the frame for the next instruction.

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import emulua
 from emulua.journal.reader import Journal
-from emulua.messages import Request
+from emulua.link.messages import Request
 from tests.hosts import GAMES, HOSTS, wait_for
 from tests.session import cli
 

@@ -3,7 +3,7 @@
 import pytest
 
 import emulua
-from emulua.messages import Request
+from emulua.link.messages import Request
 from tests.hosts import HOSTS
 
 

@@ -10,7 +10,7 @@ from tests.lua import MODULES
 HARNESS = b"""
     local folder, changes = ...
     local import = loadfile(folder .. "emulua/boot.lua")(folder)
-    local guarded, budget = import("patterns.guarded"), import("patterns.budget")
+    local guarded, budget = import("sandbox.patterns.guarded"), import("sandbox.patterns.budget")
     for name, value in pairs(changes) do budget[name] = value end
 
     local function show(...)
@@ -30,7 +30,7 @@ HARNESS = b"""
       getmetatable("").__index = string
       return show(table.unpack(results, 1, results.n))
     end
-    return function(...) return evaluate(guarded, ...), evaluate(string, ...) end, import("limits")
+    return function(...) return evaluate(guarded, ...), evaluate(string, ...) end, import("base.limits")
 """
 BUDGETS = {
     "as-shipped": {},

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.lua import load
 
-LUA, RANDOM = load("random")
+LUA, RANDOM = load("sandbox.random")
 DRAW = LUA.eval("""function(library, seed, second, calls)
     local drawn = {library.randomseed(seed, second)}
     for _, arguments in ipairs(calls) do

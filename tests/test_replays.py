@@ -10,8 +10,8 @@ import time
 import pytest
 
 import emulua
-from emulua.journal import plan
 from emulua.journal.reader import Journal
+from emulua.replay import plan
 from tests import roms
 from tests.hosts import GAMES, HOSTS, wait_for
 from tests.rigs import each, rig_on

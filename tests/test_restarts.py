@@ -15,10 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import emulua
-from emulua import wire
-from emulua.cards import Cards
 from emulua.client import Client
-from emulua.messages import Request
+from emulua.link import wire
+from emulua.link.cards import Cards
+from emulua.link.messages import Request
 from tests.hosts import HOSTS, home_at, wait_for
 from tests.session import cli
 

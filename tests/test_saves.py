@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 import emulua
-from emulua.cards import Cards
+from emulua.link.cards import Cards
 from tests import roms
 from tests.hosts import GAMES, HOSTS, wait_for
 from tests.rigs import WINDOWS, Rig, each, rig_on

@@ -14,8 +14,9 @@ import psutil
 import pytest
 
 import emulua
-from emulua import launcher, wire
-from emulua.cards import Cards
+from emulua import launcher
+from emulua.link import wire
+from emulua.link.cards import Cards
 from emulua.processes import process_lives
 from tests.hosts import GAMES, HOSTS, Embedded, home_at, wait_for
 from tests.session import ROOT, Answer, Session, cli

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 import emulua
-from emulua.messages import Request
+from emulua.link.messages import Request
 from tests import roms
 from tests.hosts import GAMES, HOSTS
 from tests.rigs import at_home, each, rig_on
@@ -91,7 +91,7 @@ def test_a_watch_that_is_stopped_gives_its_hits_so_far(tmp_path, name):
 
 def test_the_deadline_holds_when_frames_stop(tmp_path):
     with rig_on("mgba", tmp_path, roms.game_boy(roms.POLLING)) as rig, emulua.connect(unsafe=True) as unsafe:
-        unsafe.execute(IMPORT + "mcp.wait(30) import('mgba.states').settle = function() end")
+        unsafe.execute(IMPORT + "mcp.wait(30) import('emulators.mgba.states').settle = function() end")
         for _ in range(12):
             stopped = rig.attempt("mcp.wait(1) mcp.who_writes(0xC0A2, 1e9)", timeout_ms=100)
             assert stopped.outcome == "stopped", stopped.text
@@ -115,7 +115,7 @@ def test_stepping_a_launched_emulator_loses_no_memory(home, tmp_path, name):
 
 def test_stepping_in_a_window_stops_at_its_budget(home, tmp_path):
     with HOSTS["mgba-window"](home, tmp_path, "quest.gba") as host, emulua.connect(unsafe=True) as game:
-        game.execute(IMPORT + "import('limits').leak_bytes = 8 << 20 mcp.hold() mcp.wait(30)")
+        game.execute(IMPORT + "import('base.limits').leak_bytes = 8 << 20 mcp.hold() mcp.wait(30)")
         watch = Request("mcp.who_writes(0x020000A8, 120)", "", 60_000)
         result, grown = grown_mib(host, lambda: game.send(watch))
         hits, note = result.values
@@ -123,7 +123,7 @@ def test_stepping_in_a_window_stops_at_its_budget(home, tmp_path):
         assert "watching stopped after" in note
         assert "8 MiB" in note
         assert grown < 16
-        game.execute(IMPORT + "import('limits').all_leak_bytes = 8 << 20")
+        game.execute(IMPORT + "import('base.limits').all_leak_bytes = 8 << 20")
         assert "2 MiB until a restart" in game.execute("mcp.run_until(0x08000700, 120)").values[1]
         assert game.execute("mcp.step(100).pc").value
 
@@ -137,7 +137,7 @@ def test_reading_the_registers_in_a_window_stops_losing_memory(home, tmp_path, r
             for name in (mcp.info().system == "GB" and "a hl sp pc" or "r0 r13 r15 cpsr"):gmatch("%S+") do
               native[name] = emu:readRegister(name) & (#name == 1 and 0xFF or 0xFFFF)
             end""")
-        game.execute(IMPORT + "import('limits').leak_bytes = 1")
+        game.execute(IMPORT + "import('base.limits').leak_bytes = 1")
         game.execute("for name, value in pairs(native) do assert(emu:readRegister(name) & 0xFFFF == value, name) end")
         game.execute("""
             for name, value in pairs(mcp.registers()) do

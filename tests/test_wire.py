@@ -10,13 +10,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import emulua
-from emulua import source, wire
+from emulua import source
 from emulua.errors import ProtocolError
-from emulua.messages import Card, Checkpoint, Listing, Outcome, Reply, Request, Stop
+from emulua.link import wire
+from emulua.link.messages import Card, Checkpoint, Listing, Outcome, Reply, Request, Stop
 from tests.hosts import GAMES, home_at
 from tests.lua import load
 
-LUA, LUA_WIRE = load("wire")
+LUA, LUA_WIRE = load("link.wire")
 #: Runs the Lua parser over pieces, and encodes again what it found.
 LUA_ECHO = LUA.eval("""function(wire, pieces)
     local parser, frames = wire.parser(1 << 20), {}

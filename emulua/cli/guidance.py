@@ -10,7 +10,7 @@ from emulua import install
 from emulua.client import Client
 from emulua.errors import EmuluaError
 from emulua.launcher import embedded, programs
-from emulua.messages import Request
+from emulua.link.messages import Request
 from emulua.paths import Home
 
 Finding = tuple[Literal["ok", "note", "problem"], str]

@@ -54,7 +54,7 @@ def doctor() -> None:
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 def list_emulators(as_json: bool) -> None:
     """List the connected emulators."""
-    from emulua.cards import Cards
+    from emulua.link.cards import Cards
 
     cards = Cards(_home())
     found = cards.public()

@@ -20,9 +20,9 @@ from emulua.source import printable
 
 if TYPE_CHECKING:
     from emulua.api import Emulator
-    from emulua.journal.plan import Step
     from emulua.journal.reader import Entry, Journal
-    from emulua.journal.replay import Difference
+    from emulua.replay.plan import Step
+    from emulua.replay.run import Difference
 
 _FOLLOW_SECONDS = 0.2
 
@@ -108,8 +108,8 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
     during a hold start from the checkpoint of that hold, and repeat exactly; no file or state of yours is
     written, and a connected game is left as it was.
     """
-    from emulua.journal import plan
-    from emulua.journal.replay import require_same_rom
+    from emulua.replay import plan
+    from emulua.replay.run import require_same_rom
 
     journal = _journal()
     entries, caveats = plan.select(journal, *calls)
@@ -135,7 +135,7 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
 
 
 def _check_connected(live: "Emulator", follow: Callable[["Emulator"], "Difference | None"]) -> "Difference | None":
-    from emulua.journal import stage
+    from emulua.replay import stage
 
     with stage.twin(live) as twin:
         if twin:
@@ -152,8 +152,8 @@ def _follow(
     steps: list["Step"], journal: "Journal", emulator: "Emulator", check: bool, any_rom: bool
 ) -> "Difference | None":
     """Carry out a plan, as far as its first problem."""
-    from emulua.journal import plan
-    from emulua.journal.replay import Difference, difference, run_again
+    from emulua.replay import plan
+    from emulua.replay.run import Difference, difference, run_again
 
     several = sum(isinstance(step, plan.Run) for step in steps) > 1
     quiet = not (check and several and sys.stderr.isatty())
@@ -186,8 +186,8 @@ def _follow(
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 def export(calls: tuple[int, int], file: Path, force: bool) -> None:
     """Write calls as a script for `emulua run` (.lua), a pytest test (.py) or a write-up (.md)."""
-    from emulua.journal import plan
-    from emulua.journal.export import write
+    from emulua.replay import plan
+    from emulua.replay.export import write
 
     if file.exists() and not force:
         raise EmuluaError(f"{file} exists; add --force to replace it")

@@ -10,7 +10,7 @@ from emulua import source
 from emulua.cli import options, show
 
 if TYPE_CHECKING:
-    from emulua.transport import Transport
+    from emulua.link.transport import Transport
 
 _timeout = click.option("--timeout-ms", type=int, default=10_000, help="Stop a snippet after this long.")
 
@@ -41,7 +41,7 @@ def run(file: str | None, code: str | None, description: str | None, timeout_ms:
     emulua run -e 'mcp.press("Start") mcp.screenshot()'
     emulua run --rom game.gb check.lua
     """
-    from emulua.messages import Request
+    from emulua.link.messages import Request
 
     if (file is None) == (code is None):
         raise click.UsageError("give a file, or -e CODE")

@@ -8,7 +8,7 @@ import click
 
 if TYPE_CHECKING:
     from emulua.api import Emulator
-    from emulua.transport import Transport
+    from emulua.link.transport import Transport
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -14,7 +14,7 @@ from prompt_toolkit.history import FileHistory
 from emulua.api import Emulator
 from emulua.cli import show
 from emulua.errors import EmuluaError
-from emulua.messages import Request
+from emulua.link.messages import Request
 
 _NAME = re.compile(r"[A-Za-z_][\w.:]*$")
 

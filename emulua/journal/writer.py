@@ -17,7 +17,7 @@ from filelock import lock_descriptor, unlock_descriptor
 from emulua.errors import EmuluaError
 from emulua.journal import FILE_NAME, FORMAT
 from emulua.journal.reader import Journal
-from emulua.messages import Card, Request
+from emulua.link.messages import Card, Request
 from emulua.result import Result
 
 _LOCK_SECONDS = 10

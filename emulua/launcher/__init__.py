@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from emulua import install, origin, scratch
-from emulua.cards import Cards
 from emulua.errors import EmuluaError
 from emulua.launcher import bizhawk, embedded, mesen, programs, roms, saves
-from emulua.messages import PRIVATE, Card
+from emulua.link.cards import Cards
+from emulua.link.messages import PRIVATE, Card
 from emulua.paths import BRIDGES, KINDS, Home
 
 _SLOW_SECONDS, _START_SECONDS, _STOP_SECONDS = 1, 45, 10

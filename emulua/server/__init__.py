@@ -16,9 +16,9 @@ from pydantic import BaseModel, ValidationError
 
 from emulua import __version__, launcher
 from emulua.client import Client
-from emulua.connection import Cancel
 from emulua.errors import EmuluaError
-from emulua.messages import Request
+from emulua.link.connection import Cancel
+from emulua.link.messages import Request
 from emulua.paths import BRIDGES, KINDS
 from emulua.result import Result
 from emulua.server import stdio, tools

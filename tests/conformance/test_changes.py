@@ -84,16 +84,16 @@ def test_each_entry_has_its_call_and_its_inverse(lua, host):
     with Session(lua.home, "--unsafe") as unsafe:
         lua.ok("hits = 0 mcp.patch(0x3000, 1) mcp.on_frame(function() hits = hits + 1 end, 'counter')")
         before = lua.ok(look)
-        unsafe.ok(IMPORT + "import('changes').mark()")
+        unsafe.ok(IMPORT + "import('runtime.changes').mark()")
         first = lua.call("mcp.clear() mcp.unpatch() mcp.patch(0x3001, 2)").counts["seq"]
         lua.ok("mcp.freeze(0xD000, 1) native.frame(print, 'counter') mcp.spawn(print)")
         entries = unsafe.ok(
             IMPORT
             + f"""local list = {{}}
-            for _, entry in ipairs(import('changes').list()) do
+            for _, entry in ipairs(import('runtime.changes').list()) do
               list[#list + 1] = entry.call >= {first} and entry.call - {first} .. entry.kind or nil
             end
-            import('changes').revert()
+            import('runtime.changes').revert()
             return table.concat(list, " ")"""
         )
     assert entries.endswith("0removal 0unpatch 0patch 1freeze 1callback 1callback")

@@ -235,9 +235,9 @@ def test_a_hold_ends_when_its_client_dies(lua, host):
 
 def test_an_idle_hold_ends_only_in_a_window(lua, host):
     with Session(lua.home, "--unsafe") as unsafe:
-        unsafe.ok(IMPORT + "import('limits').idle_hold_seconds = 2")
+        unsafe.ok(IMPORT + "import('base.limits').idle_hold_seconds = 2")
         time.sleep(2.5)
-        answer = unsafe.call(IMPORT + "import('limits').idle_hold_seconds = 120")
+        answer = unsafe.call(IMPORT + "import('base.limits').idle_hold_seconds = 120")
     assert answer.held == host.windowless
     assert ("no call came for two minutes" in answer.text) != host.windowless
 

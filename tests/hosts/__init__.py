@@ -15,9 +15,9 @@ import pytest
 
 import emulua
 from emulua import install
-from emulua.cards import Cards
 from emulua.launcher import embedded
-from emulua.messages import Request
+from emulua.link.cards import Cards
+from emulua.link.messages import Request
 from emulua.paths import Home
 
 HERE = Path(__file__).parent

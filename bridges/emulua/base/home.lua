@@ -1,0 +1,37 @@
+-- Where the bridge meets its clients. Lua cannot make folders, so the clients make these.
+
+local import = ...
+local files = import("base.files")
+
+local windows = package.config:sub(1, 1) == "\\"
+
+-- An emulator started from the desktop lacks the shell's EMULUA_HOME, so `emulua setup` leaves
+-- the path beside the installed bridge, one spelling a line (UTF-8, then Windows' code page).
+---@return string
+local function find()
+  local named = os.getenv("EMULUA_HOME")
+  if named and named ~= "" then return named end
+  for path in (files.read(import("boot").folder .. "home.txt") or ""):gmatch("[^\r\n]+") do
+    if files.read(path .. "/bridges/emulua/home.txt") then return path end
+  end
+  return (os.getenv(windows and "USERPROFILE" or "HOME") or ".") .. "/.emulua"
+end
+
+local root, launch = find(), os.getenv("EMULUA_LAUNCH")
+
+return {
+  windows = windows,
+  root = root,
+  -- Names the launch, if emulua started this emulator.
+  launch = launch,
+  -- Nobody's save is in a throw-away emulator.
+  throwaway = launch ~= nil and launch:find("^private") ~= nil,
+  -- The same folder in UTF-8, as emulators' own APIs want it; `io` wants the code page on Windows.
+  -- Each request brings it.
+  utf8_root = root,
+  run = root .. "/run/",
+  replies = root .. "/replies/",
+  states = root .. "/states/",
+  saves = root .. "/saves/",
+  logs = root .. "/logs/",
+}

@@ -1,0 +1,132 @@
+-- BizHawk's calls that could cost the person a save, a movie or a setting, and what stands before each.
+
+local import = ...
+local host = import("base.host")
+local machine = import("machine.state")
+local writes = import("machine.writes")
+local tasks = import("runtime.tasks")
+local sandbox = import("sandbox.policy")
+local systems = import("machine.systems")
+
+local guards = {}
+
+-- Whole libraries, and patterns for single names, that need the sandbox lifted.
+local REFUSED = {
+  -- They reach outside the work folder, or hand out .NET objects, through which everything is reachable.
+  [[comm SQL client.exit.* client.openrom client.closerom client.getconfig client.gettool client.createinstance
+    client.screenshottoclipboard client.saveram savestate.saveslot gui.createcanvas forms.openfile forms..etproperty]],
+  -- They end, cut or edit the person's movie.
+  [[client.opentasstudio movie.save movie.stop movie.play_from_start movie.set.* tastudio.submit.* tastudio.apply.*
+    tastudio.set[rlbm].* tastudio.togglerecording tastudio.removemarker tastudio.loadbranch]],
+  -- Cheats are saved, and come back with the game.
+  "client.addcheat client.removecheat",
+}
+
+---A load cuts a movie in read-write mode to the state's frame, and TAStudio takes it for one of its branches.
+---@return string? obstacle
+local function load_obstacle()
+  if tastudio.engaged() then return "TAStudio manages this game's states; use its branches" end
+  if movie.isloaded() and not movie.getreadonly() then
+    return "a movie is open in read-write mode, and a load would cut it; the person must stop it or make it read-only"
+  end
+end
+
+function guards.before_load()
+  local obstacle = load_obstacle()
+  if obstacle then error(obstacle, 0) end
+end
+
+function guards.before_reboot()
+  if movie.isloaded() then error("a movie is open, and a reboot of the core would end it", 0) end
+end
+
+---A load that throws leaves every script switched off, until one returns.
+---@param ok boolean
+---@return any ...
+local function after_load(ok, ...)
+  if not ok then host.adapter.invoke(savestate.load, "", true) end
+  return tasks.unwrap(ok, ...)
+end
+
+---@param load function
+---@return any ...
+function guards.load(load, ...)
+  return after_load(pcall(load, ...))
+end
+
+---@param value any
+---@return integer
+local function whole(value)
+  return math.floor(tonumber(value) or 0)
+end
+
+---@param bytes any by address
+---@return integer first
+---@return integer length
+local function span_of(bytes)
+  local first, last = math.maxinteger, 0
+  for at in next, type(bytes) == "table" and bytes or {} do
+    first, last = math.min(first, whole(at)), math.max(last, whole(at))
+  end
+  return math.min(first, last), math.max(last - first + 1, 0)
+end
+
+---@param name string of a function that writes
+---@param write function
+---@param main boolean it is `mainmemory`'s
+---@return function
+local function guarded_write(name, write, main)
+  local by_address, bits = name == "writebyterange" or name:find("_dict$"), tonumber(name:match("%d+"))
+  local domain_at = by_address and 2 or name == "writefloat" and 4 or 3
+  return function(...)
+    local arguments, first, length = table.pack(...), whole(...), (bits or name == "writefloat" and 32 or 8) // 8
+    local data, regions = arguments[2], host.game().by_handle
+    if by_address then
+      first, length = span_of(...)
+    elseif name:find("^write_bytes") then
+      length = type(data) == "string" and #data or select(2, span_of(data)) + 1
+    end
+    -- An unknown domain falls back to the current one.
+    local region = not main and regions[arguments[domain_at]]
+      or regions[tasks.on_host(main and mainmemory.getname or memory.getcurrentmemorydomain)]
+    if region and region.hides_patches and systems[host.game().system].is_rom(first + math.max(length - 1, 0)) then
+      sandbox.check("a write to ROM through the bus, which this core cannot take back as it can mcp.patch")
+    end
+    writes.around(region, first, length, function() write(table.unpack(arguments, 1, arguments.n)) end)
+  end
+end
+
+---@param check function
+---@param fn function
+---@return function
+local function checked(check, fn)
+  return function(...)
+    if not sandbox.lifted() then tasks.on_host(check) end
+    return fn(...)
+  end
+end
+
+---@param globals table the snippets' libraries
+function guards.install(globals)
+  for library, name in table.concat(REFUSED, " "):gmatch("(%w+)%.?(%S*)") do
+    for key, fn in pairs(globals[library] or {}) do
+      if name == "" or key:find("^" .. name .. "$") then
+        globals[library][key] = sandbox.guard(library .. "." .. key, fn)
+      end
+    end
+  end
+  for library, name in ("savestate.load savestate.loadslot memorysavestate.loadcorestate"):gmatch("(%w+)%.(%w+)") do
+    local load = globals[library][name]
+    globals[library][name] = checked(guards.before_load, function(...)
+      return machine.load_natively(guards.load, load, ...)
+    end)
+  end
+  globals.client.reboot_core = checked(guards.before_reboot, globals.client.reboot_core)
+  for _, library in ipairs({ "memory", "mainmemory" }) do
+    for name, write in pairs(globals[library] or {}) do
+      if name:find("^write") then globals[library][name] = guarded_write(name, write, library == "mainmemory") end
+    end
+  end
+end
+
+return guards

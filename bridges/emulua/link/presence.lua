@@ -1,0 +1,180 @@
+-- How the bridge and its clients know of each other: the bridge's card, pings, tickets and leases.
+-- docs/architecture.md lists the files.
+
+local import = ...
+local clock = import("base.clock")
+local files = import("base.files")
+local home = import("base.home")
+local host = import("base.host")
+local limits = import("base.limits")
+local text = import("base.text")
+local wire = import("link.wire")
+
+local presence = {
+  ---Names this load of the bridge, and begins the name of each of its files but the card.
+  boot = "",
+  ---What the card says.
+  card = {},
+}
+
+local card_path, card_data, prefix = "", "", ""
+---On Windows, clients can tell that a file is open, and so that the bridge is alive.
+---@type file*?
+local lock
+
+---@return integer pid 0 where it cannot be known, or means nothing to clients
+local function process_id()
+  if home.windows or files.read("/.flatpak-info", 0) then return 0 end
+  local stat = files.read("/proc/self/stat")
+  if not stat then
+    local shell = assert(io.popen("echo $PPID"))
+    stat = shell:read("a")
+    shell:close()
+  end
+  return tonumber(stat:match("%d+")) or 0
+end
+
+---@return boolean? written
+---@return string? problem
+function presence.write_card()
+  card_data = wire.encode(presence.card)
+  if home.windows and not lock then lock = io.open(prefix .. "lock", "wb") end
+  -- Written over, a card is never empty for a reader; what may be left after its frame is ignored.
+  if files.write(card_path, card_data, "r+b") then return true end
+  return files.write(card_path, card_data)
+end
+
+---Change what the card says.
+---@param changes table false removes a field
+function presence.update(changes)
+  local changed = false
+  for key, value in pairs(changes) do
+    value = type(value) == "string" and text.printable(value) or value or nil
+    if presence.card[key] ~= value then presence.card[key], changed = value, true end
+  end
+  if changed then presence.write_card() end
+end
+
+---@param id? string the emulator's id under an earlier load of the bridge
+function presence.start(id)
+  local adapter, pid = host.adapter, process_id()
+  -- Another script may have seeded `math.random`, so the time and an address are mixed in.
+  local mixed = math.random(0) ~ os.time() * 65599 ~ math.floor(os.clock() * 1e6) ~ tonumber(("%p"):format({})
+    :match("%x+$"), 16)
+  presence.boot = ("%08x"):format((mixed ~ mixed >> 32) & 0xFFFFFFFF)
+  id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or "w" .. presence.boot:sub(1, 4))
+  card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
+  presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
+    version = adapter.version, pid = pid, windowless = adapter.windowless, window_spins = adapter.window_spins,
+    launch = home.launch }
+end
+
+---@param name string
+---@return string path of one of this bridge's files
+function presence.file(name)
+  return prefix .. name
+end
+
+---For an emulator's API that takes a file where the bridge has, or wants, bytes.
+---@param use fun(path: string): any
+---@param data? string what the file holds first; without it, what `use` wrote is returned
+---@return any
+function presence.through_file(use, data)
+  local path = prefix .. "scratch"
+  os.remove(path)
+  if data then assert(files.write(path, data)) end
+  local result = use(("%s/run/%s.scratch"):format(home.utf8_root, presence.boot))
+  if not data then result = files.read(path) end
+  os.remove(path)
+  if not data and (result or "") == "" then error(("%s wrote no file"):format(host.adapter.name), 0) end
+  return result
+end
+
+---@return string? boot of the bridge whose card lies at this emulator's place
+local function owner()
+  local data = files.read(card_path)
+  if data and data:sub(1, #card_data) == card_data then return presence.boot end
+  local card = data and wire.decode(data)
+  return card and card.boot
+end
+
+---Show that the bridge is awake.
+---@return boolean wanted false once a later load of the bridge has taken over this emulator
+function presence.pulse()
+  os.remove(prefix .. "ping")
+  local boot = owner()
+  if not boot then presence.write_card() end
+  return not boot or boot == presence.boot
+end
+
+---@return boolean
+function presence.told_to_quit()
+  return home.launch ~= nil and files.read(home.run .. home.launch .. ".quit", 0) ~= nil
+end
+
+function presence.leave()
+  if lock then lock:close() end
+  lock = nil
+  if owner() == presence.boot then os.remove(card_path) end
+end
+
+---Take the right to run a request. Its client withdraws it by emptying and then deleting the ticket,
+---so exactly one side wins, and a request that is read twice runs once.
+---@param tag string
+---@return boolean
+function presence.claim(tag)
+  return os.rename(prefix .. tag .. ".ticket", prefix .. tag .. ".claimed") == true
+end
+
+local NO_SUCH_FILE = 2
+
+---@param tag string
+---@param stage "ticket"|"claimed"
+---@return boolean false once the client has withdrawn or cancelled the request
+function presence.still_wanted(tag, stage)
+  local file, _, code = io.open(prefix .. tag .. "." .. stage, "rb")
+  if not file then return code ~= NO_SUCH_FILE end
+  local content = file:read(1)
+  file:close()
+  return content == "1"
+end
+
+---@type table<string, {beat?: string, second?: integer, silent: number}>
+local leases = {}
+
+---@param client string
+---@param keep? string another client whose lease still matters
+function presence.heard_from(client, keep)
+  leases = { [keep or client] = leases[keep] }
+  leases[client] = { silent = 0 }
+end
+
+---@param client string
+function presence.hung_up(client)
+  if leases[client] then leases[client].silent = math.huge end
+end
+
+---A client that waits for a reply, or holds the game, keeps changing its lease file.
+---@param client string
+---@return "alive"|"left"|"dead"
+function presence.client_state(client)
+  local lease, path = leases[client], prefix .. client .. ".lease"
+  local beat = files.read(path)
+  if beat == "left" then
+    os.remove(path)
+    return "left"
+  end
+  if not lease then return "dead" end
+  if beat ~= lease.beat and lease.silent < math.huge then lease.beat, lease.silent = beat, 0 end
+  if clock.seconds() ~= lease.second then lease.second, lease.silent = clock.seconds(), lease.silent + 1 end
+  return lease.silent > limits.lease_seconds and "dead" or "alive"
+end
+
+---@param client string one that holds the game
+---@return integer? threads of the emulator that it saw spin while it made no call; nil if it cannot see them
+function presence.spinning(client)
+  local beat = leases[client] and leases[client].beat or ""
+  return not beat:find("?", 1, true) and (tonumber(beat:match(" (%d+)$")) or 0) or nil
+end
+
+return presence

@@ -1,0 +1,164 @@
+-- The changes to ROM that are in place, newest last. They outlast the bridge, as the emulator's ROM does.
+
+local import = ...
+local files = import("base.files")
+local home = import("base.home")
+local host = import("base.host")
+local presence = import("link.presence")
+local address = import("machine.address")
+local changes = import("runtime.changes")
+local output = import("runtime.output")
+local msgpack = import("values.msgpack")
+
+---@class Patch
+---@field region string
+---@field offset integer
+---@field old string
+---@field new string
+
+local patches = {}
+
+---@type Patch[]
+local applied = {}
+---Where they are written down, and whether that is out of date.
+---@type string?, boolean
+local path, unsaved = nil, false
+
+host.on_game_change(function()
+  if path then os.remove(path) end
+  applied, path = {}, nil
+end)
+
+---@param patch Patch
+---@return Region?
+local function region_of(patch)
+  return host.game().regions[patch.region] or host.game().unlisted[patch.region]
+end
+
+---@param list Patch[] nothing is done if it is another game's
+---@param patch Patch
+local function push(list, patch)
+  if list ~= applied then return end
+  address.write(region_of(patch), patch.offset, patch.new)
+  list[#list + 1], unsaved = patch, true
+end
+
+---@param list Patch[]
+local function pop(list)
+  if list ~= applied then return end
+  address.write(region_of(list[#list]), list[#list].offset, list[#list].old)
+  list[#list], unsaved = nil, true
+end
+
+---@return Patch[]
+function patches.list()
+  return applied
+end
+
+---Record whatever `write` does to a span of ROM.
+---@param region Region
+---@param offset integer
+---@param length integer
+---@param write function
+---@param even_same? boolean
+---@return Patch
+function patches.around(region, offset, length, write, even_same)
+  local patch, list = { region = host.game().by_handle[region.handle].name, offset = offset }, applied
+  changes.make("patch", function()
+    patch.old = address.read(region, offset, length)
+    local ok, problem = pcall(write)
+    patch.new, patch.problem = address.read(region, offset, length), not ok and problem or nil
+    if patch.new == patch.old and not (ok and even_same) then return end
+    list[#list + 1], unsaved = patch, true
+    return function() pop(list) end, 2 * length
+  end)
+  if patch.problem then error(patch.problem, 0) end
+  return patch
+end
+
+---@param region Region
+---@param offset integer
+---@param data string
+---@return Patch
+function patches.apply(region, offset, data)
+  return patches.around(region, offset, #data, function()
+    address.write(region, offset, data)
+    if address.read(region, offset, #data) ~= data then error("this core does not let scripts change its ROM", 0) end
+  end, true)
+end
+
+function patches.undo_last()
+  local patch, list = applied[#applied], applied
+  changes.make("unpatch", function()
+    pop(list)
+    return function() push(list, patch) end, 2 * #patch.new
+  end)
+end
+
+function patches.undo_all()
+  while applied[1] do patches.undo_last() end
+end
+
+---@param stored Patch[]
+function patches.replace_all(stored)
+  patches.undo_all()
+  for _, patch in ipairs(stored) do patches.apply(region_of(patch), patch.offset, patch.new) end
+end
+
+---For a reset that reads the ROM file again.
+function patches.apply_again()
+  for _, patch in ipairs(applied) do address.write(region_of(patch), patch.offset, patch.new) end
+end
+
+---@return table[] as they are stored
+function patches.stored()
+  local list = {}
+  for index, patch in ipairs(applied) do
+    list[index] = { region = patch.region, offset = patch.offset, old = msgpack.bytes(patch.old),
+      new = msgpack.bytes(patch.new) }
+  end
+  return list
+end
+
+---Whether the ROM holds what these patches, one over the other, have made of it.
+---@param list Patch[]
+---@return boolean
+local function in_place(list)
+  local covered = {}
+  for index = #list, 1, -1 do
+    local patch = list[index]
+    local region, seen = region_of(patch), covered[patch.region] or {}
+    if not region or patch.offset + #patch.new > region.size then return false end
+    local now = address.read(region, patch.offset, #patch.new)
+    for at = 1, #now do
+      if not seen[patch.offset + at] and now:byte(at) ~= patch.new:byte(at) then return false end
+      seen[patch.offset + at] = true
+    end
+    covered[patch.region] = seen
+  end
+  return true
+end
+
+---Call when the game has been loaded, or may have been loaded again.
+function patches.review()
+  if not path then
+    path = ("%s%d.%s.patches"):format(home.run, presence.card.pid, host.game_key())
+    local whole, stored = pcall(msgpack.decode, files.read(path) or "\x90")
+    applied = whole and in_place(stored) and stored or applied
+  elseif applied[1] and not in_place({ applied[#applied] }) then
+    output.notice(("the ROM was loaded again, which undid %d patch(es)"):format(#applied))
+    applied, unsaved = {}, true
+  end
+end
+
+function patches.write_down()
+  if not (unsaved and path) then return end
+  if applied[1] then
+    unsaved = not files.replace(path, msgpack.encode(patches.stored()))
+  else
+    unsaved = false
+    os.remove(path)
+  end
+end
+
+return patches

@@ -1,0 +1,176 @@
+-- The whole machine as one value, and the picture that goes with it.
+
+local import = ...
+local host = import("base.host")
+local battery = import("machine.battery")
+local output = import("runtime.output")
+local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
+local workspace = import("runtime.workspace")
+local check = import("values.check")
+local msgpack = import("values.msgpack")
+
+---@class State
+---@field format integer
+---@field emulator string
+---@field rom string
+---@field rom_hash string
+---@field data string the emulator's own state
+---@field picture? string
+---@field battery? string the digest of its battery memory
+---@field persons? string the digest of the person's last save before it
+
+local machine = {}
+
+local MAGIC, FORMAT = "emulua state\n", 1
+
+---Emulators go on showing the old picture after a load, so a state carries its own.
+---@return string?
+function machine.picture()
+  host.game()
+  return workspace.picture_frame == timeline.frames and workspace.picture or tasks.on_host(host.adapter.screenshot)
+end
+
+---Call before leaving the end of a frame: just after it, not all emulators can take the picture.
+function machine.keep_picture()
+  workspace.picture, workspace.picture_frame = machine.picture(), timeline.frames
+end
+
+function machine.to_instruction()
+  if timeline.at_instruction then return end
+  machine.keep_picture()
+  timeline.next_instruction()
+end
+
+---@param fn fun(): any gives nil if the emulator will do it only at a later instruction
+---@return any
+local function when_allowed(fn)
+  local result = tasks.on_host(fn)
+  if result ~= nil then return result end
+  timeline.next_instruction()
+  return tasks.on_host(fn) or error(("%s would not save or load a state here"):format(host.adapter.name), 0)
+end
+
+---@return State
+function machine.save()
+  if host.adapter.states_need == "instruction" then machine.to_instruction() end
+  local game, data = host.game(), when_allowed(host.adapter.save_state)
+  local now = battery.look()
+  return { format = FORMAT, emulator = host.emulator(), rom = game.rom, rom_hash = game.rom_hash, data = data,
+    picture = machine.picture(), battery = now.digest, persons = now.persons }
+end
+
+local function refuse()
+  error(("the game %s written its battery save since that state was made, and not at a snippet's bidding. Load it"
+    .. ' with {save = "keep"} to leave the save as it is, or with {save = "restore"} to take the state\'s;'
+    .. " a copy of the one that it replaces is kept"):format(host.game().hidden_save and "may have" or "has"), 0)
+end
+
+---@param state State
+---@param save? "keep"|"restore"
+---@return boolean? loaded
+---@return boolean? kept the battery memory is not the state's
+local function load_now(state, save)
+  battery.protect("load")
+  local now = battery.look()
+  local content, digest = now.content, now.digest
+  local same = digest == state.battery and digest ~= battery.BLANK
+  local keep = same or save == "keep" and content ~= ""
+  local loaded = tasks.on_host(host.adapter.load_state, state.data, keep)
+  if not loaded then return loaded end
+  workspace.picture, workspace.picture_frame = state.picture, timeline.frames
+  timeline.edited()
+  if same then battery.unchanged() end
+  local differs = battery.look().digest ~= digest
+  if keep and differs then battery.write(content) end
+  if save == "restore" then now.persons = state.persons or now.digest end
+  return true, keep and (differs or state.battery ~= nil and state.battery ~= digest)
+end
+
+---@param state State
+---@param save? "keep"|"restore"
+---@return boolean? kept
+local function load(state, save)
+  if host.adapter.states_need == "instruction" and not timeline.at_instruction then timeline.next_instruction() end
+  if host.adapter.states_need == "frame" and timeline.at_instruction then timeline.wait(1) end
+  local loaded, kept = tasks.atomic(load_now, state, save)
+  if loaded == nil then
+    timeline.next_instruction()
+    loaded, kept = tasks.atomic(load_now, state, save)
+  end
+  if not loaded then error(("%s could not load that state"):format(host.adapter.name), 0) end
+  return kept
+end
+
+---A state that does not say what its battery memory holds shows it only by being loaded.
+---@param state State
+local function load_if_battery_is_same(state)
+  local before = machine.save()
+  local _ <close> = tasks.defer(function()
+    if battery.look().digest ~= before.battery then load_now(before, "restore") end
+  end)
+  load(state)
+  if battery.look().digest == before.battery then return end
+  load(before, "restore")
+  refuse()
+end
+
+---Load by the battery rule of docs/saves.md.
+---@param state State
+---@param save? any what to do with a save of the person's
+---@param any_rom? boolean
+function machine.load(state, save, any_rom)
+  local game = host.game()
+  save = save ~= nil and check.choice(save, "save option", { keep = "keep", restore = "restore" }) or nil
+  if state.emulator ~= host.emulator() or state.rom_hash ~= game.rom_hash and not any_rom then
+    error(("that state is for %s (hash %.8s) on %s, not for this ROM and emulator: %s (hash %.8s) on %s")
+      :format(state.rom, state.rom_hash, state.emulator, game.rom, game.rom_hash, host.emulator()), 0)
+  end
+  if save == "keep" and game.hidden_save then
+    error(('%s shows scripts no save memory for this cartridge, so it cannot be kept apart; {save = "restore"} loads'
+      .. " the state, after a copy of the whole machine"):format(host.adapter.name), 0)
+  end
+  tasks.current.drives = true
+  local now = battery.look()
+  if not (save or now.persons == battery.BLANK or now.persons == state.persons or now.digest == state.battery) then
+    return state.battery and refuse() or load_if_battery_is_same(state)
+  end
+  if load(state, save) then output.notice("battery memory was kept as it is, and differs from the state's") end
+end
+
+---Let the emulator's own API load a state.
+---@param native function
+---@return any ...
+function machine.load_natively(native, ...)
+  return tasks.atomic(function(...)
+    battery.protect("load")
+    local before = battery.look().digest
+    local results = table.pack(native(...))
+    tasks.current.drives = true
+    timeline.edited()
+    if battery.look().digest ~= before and before ~= battery.BLANK then
+      output.notice("a native load replaced the battery save; `emulua saves` has a copy from before it")
+    end
+    return table.unpack(results, 1, results.n)
+  end, ...)
+end
+
+---@param state table
+---@return string
+function machine.encode(state)
+  local stored = {}
+  for key, value in pairs(state) do stored[key] = value end
+  stored.data, stored.picture = msgpack.bytes(state.data), msgpack.bytes(state.picture)
+  return MAGIC .. msgpack.encode(stored)
+end
+
+---@param data string
+---@return table
+function machine.decode(data)
+  local ok, state = pcall(msgpack.decode, data:sub(#MAGIC + 1))
+  if data:sub(1, #MAGIC) ~= MAGIC or not ok or type(state) ~= "table" then error("that state is damaged", 0) end
+  if state.format ~= FORMAT then error("that state is from a later release of emulua", 0) end
+  return state
+end
+
+return machine

@@ -1,0 +1,88 @@
+-- `mcp`: which parts of the ROM have run as code, or been read as data.
+
+local import = ...
+local host = import("base.host")
+local interrupts = import("base.interrupts")
+local address = import("machine.address")
+local tasks = import("runtime.tasks")
+local workspace = import("runtime.workspace")
+local check = import("values.check")
+local marks = import("values.marks")
+
+interrupts.allow()
+
+local coverage = {}
+
+local PIECE, MOST_RANGES = 4096, 2000
+
+---@param size integer
+---@return string one byte for each of the ROM's: bit 0 is code, bit 1 is data
+local function read_log(size)
+  local log, pieces, flags = host.adapter.code_log(), {}, {}
+  for start = 0, size - 1, PIECE do
+    local count = math.min(PIECE, size - start)
+    for index = 1, count do flags[index] = log[start + index - 1] & 3 end
+    pieces[#pieces + 1] = string.char(table.unpack(flags, 1, count))
+  end
+  return table.concat(pieces)
+end
+
+---@param log string
+---@param before string
+---@return string
+local function subtract(log, before)
+  local pieces = {}
+  for start = 1, #log, PIECE do
+    local new, old = log:sub(start, start + PIECE - 1), before:sub(start, start + PIECE - 1)
+    if new == old then
+      pieces[#pieces + 1] = ("\0"):rep(#new)
+    else
+      local flags = { new:byte(1, -1) }
+      for index = 1, #flags do flags[index] = flags[index] & ~old:byte(index) end
+      pieces[#pieces + 1] = string.char(table.unpack(flags))
+    end
+  end
+  return table.concat(pieces)
+end
+
+---@param log string
+---@param pattern string
+---@return integer[][] ranges
+---@return integer bytes
+local function ranges(log, pattern)
+  local list, bytes = {}, 0
+  for first, after in log:gmatch(pattern) do
+    bytes = bytes + after - first
+    if #list < MOST_RANGES then list[#list + 1] = marks.as_hex({ first - 1, after - 2 }) end
+  end
+  return list, bytes
+end
+
+---@param what? "mark"|"new"|function
+---@return table?
+function coverage.coverage(what)
+  host.require("coverage")
+  local size = address.region("rom").size
+  if type(what) == "function" then
+    coverage.coverage("mark")
+    what()
+    what = "new"
+  end
+  what = what ~= nil and check.choice(what, "argument", { mark = "mark", new = "new" })
+  local log = tasks.on_host(tasks.unhooked, read_log, size)
+  if what == "mark" then
+    workspace.coverage_mark = log
+    return
+  end
+  if what then
+    log = tasks.unhooked(subtract, log, workspace.coverage_mark or error('call mcp.coverage("mark") first', 0))
+  end
+  local result = { rom_bytes = size }
+  result.code, result.code_bytes = ranges(log, "()[\1\3]+()")
+  result.data, result.data_bytes = ranges(log, "()[\2\3]+()")
+  result.note = (#result.code == MOST_RANGES or #result.data == MOST_RANGES)
+    and ("only the first %d ranges are listed"):format(MOST_RANGES) or nil
+  return result
+end
+
+return coverage

@@ -1,0 +1,234 @@
+-- `mcp`: narrowing memory down to the places that behave like some value.
+--
+-- Memory is kept in blocks, each with its bytes and a string of the offsets that are still candidates.
+-- That takes about two bytes for each byte searched, and a block that has not changed, which is most
+-- of them, is judged with one string comparison.
+
+local import = ...
+local host = import("base.host")
+local interrupts = import("base.interrupts")
+local text = import("base.text")
+local address = import("machine.address")
+local tasks = import("runtime.tasks")
+local check = import("values.check")
+local marks = import("values.marks")
+local types = import("values.types")
+
+interrupts.allow()
+
+---@class Block
+---@field region Region
+---@field start integer
+---@field data string with enough of the next block to finish a value
+---@field offsets string
+
+local BLOCK, SHOWN, MOST_ADDRESSES = 256, 8, 100000
+---Below this many blocks, reading each is quicker than reading their regions.
+local FEW_BLOCKS = 48
+
+---Each makes the test for one filter. `span` is where the type wraps around.
+---@type table<string, fun(n: integer?, span: integer): fun(new: integer, old: integer): boolean>
+local FILTERS = {
+  changed = function() return function(new, old) return new ~= old end end,
+  unchanged = function() return function(new, old) return new == old end end,
+  increased = function(n, span)
+    return n and function(new, old) return (new - old - n) % span == 0 end or function(new, old) return new > old end
+  end,
+  decreased = function(n, span)
+    return n and function(new, old) return (old - new - n) % span == 0 end or function(new, old) return new < old end
+  end,
+  equals = function(n) return function(new) return new == n end end,
+  differs = function(n) return function(new) return new ~= n end end,
+  above = function(n) return function(new) return new > n end end,
+  below = function(n) return function(new) return new < n end end,
+}
+local RELATIVE = { changed = true, unchanged = true, increased = true, decreased = true }
+
+---@type table<table, {kind: NumberType, blocks: Block[], before?: Block[], rom: string, filters: integer}>
+local states = setmetatable({}, { __mode = "k" })
+
+---@param block Block
+---@param data string
+---@param kind NumberType
+---@param test fun(new: integer, old: integer): boolean
+---@return string offsets
+local function sift(block, data, kind, test)
+  local offsets, kept, count = { block.offsets:byte(1, -1) }, {}, 0
+  if kind.format == "<I1" and not kind.bcd and #offsets > BLOCK // 8 then
+    local news, olds = { data:byte(1, -1) }, { block.data:byte(1, -1) }
+    for index = 1, #offsets do
+      local at = offsets[index] + 1
+      if test(news[at], olds[at]) then
+        count = count + 1
+        kept[count] = at - 1
+      end
+    end
+  else
+    local unpack, format, old_data, from_bcd = string.unpack, kind.format, block.data, kind.bcd and types.from_bcd
+    for index = 1, #offsets do
+      local at = offsets[index] + 1
+      local new, old = unpack(format, data, at), unpack(format, old_data, at)
+      if from_bcd then new, old = from_bcd(new), from_bcd(old) end
+      if new and old and test(new, old) then
+        count = count + 1
+        kept[count] = at - 1
+      end
+    end
+  end
+  return count == #offsets and block.offsets or string.char(table.unpack(kept))
+end
+
+---@param blocks Block[]
+---@return fun(block: Block): string the block's bytes now
+local function reader(blocks)
+  local whole = {}
+  for _, block in ipairs(blocks) do
+    local key = #blocks < FEW_BLOCKS and block or block.region
+    whole[key] = whole[key] or address.read(block.region, key.start or 0, key.size or #block.data)
+  end
+  return function(block) return whole[block] or whole[block.region]:sub(block.start + 1, block.start + #block.data) end
+end
+
+---@param blocks Block[]
+---@param current fun(block: Block): string
+---@param kind NumberType
+---@param test fun(new: integer, old: integer): boolean
+---@param relative? boolean the test depends only on how a value changed
+---@return Block[]
+local function narrow(blocks, current, kind, test, relative)
+  local kept, same = {}, relative and not kind.bcd and { test(0, 0) }
+  for _, block in ipairs(blocks) do
+    local data = current(block)
+    if same and data == block.data then
+      kept[#kept + 1] = same[1] and block or nil
+    else
+      local offsets = sift(block, data, kind, test)
+      kept[#kept + 1] = offsets ~= "" and { region = block.region, start = block.start, data = data, offsets = offsets }
+        or nil
+    end
+  end
+  return kept
+end
+
+---@param state table
+---@param most integer
+---@return {address?: integer, bank?: integer, region?: string, offset?: integer, value: integer}[]
+local function candidates(state, most)
+  local list = {}
+  for _, block in ipairs(state.blocks) do
+    for index = 1, math.min(#block.offsets, most - #list) do
+      local at = block.offsets:byte(index)
+      local row = { value = types.decode(state.kind, block.data, at + 1) }
+      row.address, row.bank = address.on_bus(block.region.name, block.start + at)
+      if row.bank or not row.address then row.region, row.offset = block.region.name, block.start + at end
+      list[#list + 1] = row
+    end
+  end
+  return list
+end
+
+local Search = {}
+Search.__index = Search
+
+---@param search any
+---@return table
+local function state_of(search)
+  local state = states[search] or error('call a search\'s methods with a colon, as in s:filter("changed")', 0)
+  if state.rom ~= host.game().rom_hash then error("that search was made in another game", 0) end
+  return state
+end
+
+---@param search table
+---@param blocks Block[]
+---@param before? Block[]
+---@return table search
+local function show(search, blocks, before)
+  local state, count = states[search], 0
+  state.blocks, state.before = blocks, before
+  for _, block in ipairs(blocks) do count = count + #block.offsets end
+  search.count, search.hits = count, candidates(state, SHOWN)
+  search.note = count == 0 and ("filter %d left nothing, and s:undo() goes back to before it; a number may be"
+    .. " signed, BCD, off by one, one digit a byte, or of another width"):format(state.filters) or nil
+  return search
+end
+
+---@param name string
+---@param n? integer
+---@return table self
+function Search:filter(name, n)
+  local state = state_of(self)
+  local kind, make = state.kind, check.choice(name, "filter", FILTERS)
+  name = name:lower()
+  if n ~= nil and (name == "changed" or name == "unchanged") then error(name .. " takes no number", 0) end
+  if n ~= nil or not RELATIVE[name] then
+    n = check.integer(n, "the number", RELATIVE[name] and 0 or kind.least, RELATIVE[name] and kind.most - kind.least
+      or kind.most)
+  end
+  if not state.blocks[1] then return self end -- So that a chain of filters shows which one was wrong.
+  state.filters = state.filters + 1
+  local test = make(n, kind.most - kind.least + 1)
+  return show(self, tasks.unhooked(narrow, state.blocks, reader(state.blocks), kind, test, RELATIVE[name]),
+    state.blocks)
+end
+
+---@return table self
+function Search:undo()
+  local state = state_of(self)
+  if not state.before then error("there is no filter to undo", 0) end
+  state.filters = state.filters - 1
+  return show(self, state.before)
+end
+
+---@return integer[] bus addresses; offsets, for a region that has no place on the bus
+function Search:addresses()
+  local list = candidates(state_of(self), MOST_ADDRESSES + 1)
+  if #list > MOST_ADDRESSES then error(("over %d candidates are left; filter first"):format(MOST_ADDRESSES), 0) end
+  for index, row in ipairs(list) do list[index] = row.address or row.offset end
+  return marks.as_hex(list)
+end
+
+---@param region Region
+---@param size integer of a value
+---@param step integer
+---@param blocks Block[] added to
+local function cut_up(region, size, step, blocks)
+  local data, every = address.read(region, 0, region.size), {}
+  for at = 0, BLOCK - 1, step do every[#every + 1] = at end
+  local all = string.char(table.unpack(every))
+  for start = 0, region.size - size, BLOCK do
+    local part = data:sub(start + 1, start + BLOCK + size - 1)
+    local offsets = #part == BLOCK + size - 1 and all or all:sub(1, (#part - size) // step + 1)
+    blocks[#blocks + 1] = { region = region, start = start, data = part, offsets = offsets }
+  end
+end
+
+---@param game Game
+---@return string[]
+local function work_ram(game)
+  if address.system().work then return address.system().work end
+  local names = text.sorted_keys(game.regions)
+  for _, name in ipairs(names) do
+    if name:find("WorkRam$") or name:find("^Main ") or name:find("^W?RAM$") then return { name } end
+  end
+  error(('say where to search, as in mcp.search{region = "%s"}; valid: %s')
+    :format(names[1], table.concat(names, ", ")), 0)
+end
+
+local search = {}
+
+---@param options? {value?: integer, type?: string, region?: string}|integer
+---@return table
+function search.search(options)
+  options = check.options(type(options) == "number" and { value = options } or options, "value type region")
+  local game, kind, blocks = host.game(), types.get(options.type), {}
+  local step = game.system == "GBA" and kind.size ~= 3 and kind.size or 1 -- ARM aligns its values.
+  for _, name in ipairs(options.region ~= nil and { address.region(options.region).name } or work_ram(game)) do
+    if game.regions[name] then cut_up(game.regions[name], kind.size, step, blocks) end
+  end
+  local result = setmetatable({}, Search)
+  states[result] = { kind = kind, rom = game.rom_hash, filters = 0 }
+  show(result, blocks)
+  return options.value ~= nil and result:filter("equals", options.value) or result
+end
+
+return search

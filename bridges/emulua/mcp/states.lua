@@ -1,0 +1,111 @@
+-- `mcp`: screenshots and saved states. Named states are files in emulua's own folder.
+
+local import = ...
+local files = import("base.files")
+local home = import("base.home")
+local host = import("base.host")
+local limits = import("base.limits")
+local text = import("base.text")
+local machine = import("machine.state")
+local output = import("runtime.output")
+local tasks = import("runtime.tasks")
+local workspace = import("runtime.workspace")
+local scratch = import("sandbox.scratch")
+local check = import("values.check")
+
+local states = {}
+
+local NAME_BYTES = 40
+-- Lua cannot list a folder, so this names each state file, for the limit and for clear refusals.
+local INDEX = "index.txt"
+
+---@param png? string a picture that the snippet has, instead of the current frame
+function states.screenshot(png)
+  if png ~= nil and (type(png) ~= "string" or png:sub(1, 4) ~= "\x89PNG") then
+    error("mcp.screenshot takes no argument, or the bytes of a PNG; the picture comes with the reply", 0)
+  end
+  png = png or machine.picture() or error("this emulator draws no picture; one that emulua launches does", 0)
+  output.picture(png, tasks.current.origin.call.roomy)
+end
+
+---@param file string
+---@param use Use
+---@return string
+local function path(file, use)
+  return home.root .. scratch.locate("states", file, use)
+end
+
+---@param name any
+---@return string prefix the same for every ROM and emulator
+---@return string file
+function states.file_name(name)
+  name = math.type(name) == "integer" and tostring(name) or check.type(name, "a state's name", "string")
+  if #name == 0 or #name > NAME_BYTES then error(("a state's name takes 1 to %d bytes"):format(NAME_BYTES), 0) end
+  local prefix = text.file_safe(name) .. "@"
+  return prefix, prefix .. host.game_key() .. ".state"
+end
+
+---@param file string
+---@return string? data
+local function read(file)
+  return files.read(path(file, "read")) or files.read(path(file .. ".old", "read"))
+end
+
+---@param file string
+local function add_to_index(file)
+  local index = files.read(path(INDEX, "read")) or ""
+  if select(2, index:gsub("\n", "")) >= limits.states then
+    local count
+    index = index:gsub("([^\n]*)\n", function(old) return not files.read(path(old, "read"), 0) and "" or nil end)
+    index, count = index:gsub("\n", "\n")
+    if count >= limits.states then
+      error(("there are already %d saved states; reuse a name, or delete files in %s"):format(count, home.states), 0)
+    end
+    files.replace(path(INDEX, "write"), index)
+  end
+  files.write(path(INDEX, "update"), file .. "\n", "ab")
+end
+
+---@param name any
+---@param state State
+function states.store(name, state)
+  local _, file = states.file_name(name)
+  local data = machine.encode(state)
+  if not files.read(path(file, "read"), 0) then add_to_index(file) end
+  local saved, problem = files.replace(path(file, "write"), data)
+  if not saved then error(("the state could not be saved: %s"):format(problem), 0) end
+end
+
+---@param name? string without one, the state stays in memory, which is quicker
+function states.save_state(name)
+  if name ~= nil then return states.store(name, machine.save()) end
+  workspace.unnamed_state = machine.save()
+end
+
+---@param name any
+---@return State
+local function find(name)
+  local prefix, file = states.file_name(name)
+  local data, known = read(file), {}
+  for other in (not data and files.read(path(INDEX, "read")) or ""):gmatch("[^\n]+") do
+    -- Another game's state of this name is passed on, to be refused for what it is.
+    data = other:sub(1, #prefix) == prefix and read(other) or data
+    if other:match("@.*") == file:match("@.*") then known[#known + 1] = other:match("[^@]*") end
+  end
+  if data then return machine.decode(data) end
+  local names = table.concat(known, ", ", math.max(#known - 19, 1)):gsub("%%(%x%x)", function(hex)
+    return string.char(tonumber(hex, 16))
+  end)
+  error(("no state is named %s; this game has: %s"):format(check.show(name), known[1] and names or "none"), 0)
+end
+
+---@param name? string
+---@param options? {save?: "keep"|"restore"}
+function states.load_state(name, options)
+  if type(name) == "table" and options == nil then name, options = nil, name end
+  local save = check.options(options, "save").save
+  local state = name ~= nil and find(name) or workspace.unnamed_state or error("no state was saved without a name", 0)
+  machine.load(state, save, tasks.current.origin.call.any_rom)
+end
+
+return states

@@ -1,0 +1,174 @@
+-- `mcp`: finding byte patterns and text, and decoding text.
+
+local import = ...
+local interrupts = import("base.interrupts")
+local address = import("machine.address")
+local work = import("mcp.files")
+local tbl = import("mcp.formats.tbl")
+local check = import("values.check")
+local marks = import("values.marks")
+local types = import("values.types")
+
+interrupts.allow()
+
+local find = {}
+
+local MOST_HITS, MOST_TEXT_HITS, LONGEST_PATTERN, PREVIEW, DEFAULT_LENGTH = 1000, 20, 1024, 48, 256
+
+---Each offset, from 0, at which the pattern matches.
+---@param data string
+---@param pattern (integer|false)[] false matches any byte
+---@return fun(): integer?
+local function matches(data, pattern)
+  local anchor, anchor_at, run = "", 1, ""
+  for index, byte in ipairs(pattern) do
+    run = byte and run .. string.char(byte) or ""
+    if #run > #anchor then anchor, anchor_at = run, index - #run + 1 end
+  end
+  local from = anchor_at
+  return function()
+    while true do
+      local at = data:find(anchor, from, true)
+      local start = at and at - anchor_at
+      if not at or start + #pattern > #data then return nil end
+      from = at + 1
+      local index = 1
+      while index <= #pattern and (not pattern[index] or pattern[index] == data:byte(start + index)) do
+        index = index + 1
+      end
+      if index > #pattern then return start end
+    end
+  end
+end
+
+---@param pattern any
+---@return (integer|false)[]
+local function parse_pattern(pattern)
+  if type(pattern) == "table" then return { types.bytes_of(pattern):byte(1, LONGEST_PATTERN + 1) } end
+  local digits, bytes = check.type(pattern, "the pattern", "string"):gsub("0[xX]", ""):gsub("[%s,$]", ""), {}
+  for pair in digits:sub(1, 2 * LONGEST_PATTERN + 2):gmatch("..?") do
+    if pair ~= "??" and not pair:find("^%x%x$") then
+      error(('a pattern is pairs of hex digits, with ?? for any byte, like "A9 ?? 8D", not %s; mcp.find_text'
+        .. " finds words"):format(check.show(pattern)), 0)
+    end
+    bytes[#bytes + 1] = pair ~= "??" and tonumber(pair, 16)
+  end
+  return bytes
+end
+
+---@param name? string
+---@return Region
+---@return string
+local function whole(name)
+  local region = address.region(name or "rom")
+  return region, address.read(region, 0, region.size)
+end
+
+---@param pattern string|integer[]
+---@param region_name? string
+---@return {offset: integer, address?: integer}[]
+---@return string? note if there are more
+function find.find(pattern, region_name)
+  local bytes, fixed = parse_pattern(pattern), false
+  for _, byte in ipairs(bytes) do fixed = fixed or byte end
+  if not fixed or #bytes > LONGEST_PATTERN then
+    error(("a pattern takes 1 to %d bytes, not all of them wildcards"):format(LONGEST_PATTERN), 0)
+  end
+  local region, data = whole(region_name)
+  local hits = {}
+  for offset in matches(data, bytes) do
+    if #hits == MOST_HITS then return hits, ("only the first %d matches are listed"):format(MOST_HITS) end
+    hits[#hits + 1] = { offset = offset, address = address.on_bus(region.name, offset) }
+  end
+  return hits
+end
+
+-- Games keep each of these in order, but put them anywhere.
+local ALPHABETS = { { "A", "%u", 26 }, { "a", "%l", 26 }, { "0", "%d", 10 } }
+
+---@param inferred table<string, integer> the first character of each alphabet, and single others
+---@return Tbl
+local function expand(inferred)
+  local lines, sizes = {}, {}
+  for _, alphabet in ipairs(ALPHABETS) do sizes[alphabet[1]] = alphabet[3] end
+  for char, first in pairs(inferred) do
+    check.type(char, "a table's key", "string")
+    for step = 0, (sizes[char] or 1) - 1 do
+      local byte = check.integer(first, "a table's byte", 0, 255) + step & 0xFF
+      lines[byte] = sizes[char] and lines[byte] or ("%02X=%s\n"):format(byte, sizes[char]
+        and string.char(char:byte() + step) or char)
+    end
+  end
+  local text = {}
+  for _, line in pairs(lines) do text[#text + 1] = line end
+  return tbl.parse(table.concat(text))
+end
+
+---@param word string
+---@param found string the bytes that matched it
+---@return table<string, integer>? nil if they contradict each other
+local function infer(word, found)
+  local inferred = {}
+  for index = 1, #word do
+    local char, byte = word:sub(index, index), found:byte(index)
+    for _, alphabet in ipairs(ALPHABETS) do
+      if char:find(alphabet[2]) then
+        char, byte = alphabet[1], byte - (char:byte() - alphabet[1]:byte()) & 0xFF
+        break
+      end
+    end
+    if (inferred[char] or byte) ~= byte then return nil end
+    inferred[char] = byte
+  end
+  return marks.as_hex(inferred)
+end
+
+---@param word string
+---@param region_name? string
+---@return {offset: integer, table: table<string, integer>, text: string}[]
+function find.find_text(word, region_name)
+  local class, most = "", 0
+  for _, alphabet in ipairs(ALPHABETS) do
+    local count = select(2, check.type(word, "the word", "string"):gsub(alphabet[2], ""))
+    if count > most then class, most = alphabet[2], count end
+  end
+  if most < 3 or #word > LONGEST_PATTERN or word:find("[^ -~]") then
+    error("a relative search needs ASCII text with at least three letters of one case", 0)
+  end
+  local _, data = whole(region_name)
+  local hits = {}
+  for shift = 0, 255 do
+    local pattern = {}
+    for index = 1, #word do
+      pattern[index] = word:find("^" .. class, index) ~= nil and word:byte(index) + shift & 0xFF
+    end
+    for offset in matches(data, pattern) do
+      local inferred = infer(word, data:sub(offset + 1, offset + #word))
+      hits[#hits + 1] = inferred and { offset = offset, table = inferred }
+      if #hits >= MOST_HITS then break end
+    end
+  end
+  table.sort(hits, function(a, b) return a.offset < b.offset end)
+  local note = #hits > MOST_TEXT_HITS and ("only the first %d matches are listed"):format(MOST_TEXT_HITS) or nil
+  hits = table.move(hits, 1, math.min(#hits, MOST_TEXT_HITS), 1, {})
+  for _, hit in ipairs(hits) do
+    -- The preview ends at the first run of bytes that the table does not explain.
+    hit.text = tbl.decode(expand(hit.table), data:sub(hit.offset + 1, hit.offset + math.max(PREVIEW, #word)))
+      :gsub("(<%x%x>)<%x%x>.*", "%1")
+  end
+  if note then return hits, note end
+  return hits
+end
+
+---@param place integer|string
+---@param mapping string|table a .tbl file in the work folder, or the `table` of a `find_text` hit
+---@param length? integer
+---@param region_name? string
+---@return string
+function find.decode(place, mapping, length, region_name)
+  local region, offset = address.locate(place, length and check.integer(length, "the length", 1) or 1, region_name)
+  local data = address.read(region, offset, length or math.min(DEFAULT_LENGTH, region.size - offset))
+  return (tbl.decode(type(mapping) == "table" and expand(mapping) or tbl.parse(work.read(mapping)), data))
+end
+
+return find

@@ -1,0 +1,95 @@
+-- The state at which a hold begins, from which the journal's calls can be replayed exactly.
+
+local import = ...
+local host = import("base.host")
+local patches = import("machine.patches")
+local machine = import("machine.state")
+local callbacks = import("runtime.callbacks")
+local hold = import("runtime.hold")
+local output = import("runtime.output")
+local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
+local workspace = import("runtime.workspace")
+local environment = import("sandbox.environment")
+local random = import("sandbox.random")
+local msgpack = import("values.msgpack")
+
+local checkpoint = {}
+
+---Where the CPU slept through the last try. Each try runs frames on an emulator that saves only at an instruction.
+---@type integer?
+local asleep_at
+
+---@return table[]
+local function freezes()
+  local list = {}
+  for _, callback in ipairs(callbacks.of(host.adapter.frame_event)) do
+    local frozen = callback.frozen
+    list[#list + 1] = frozen and { region = frozen.region, offset = frozen.offset, data = msgpack.bytes(frozen.data),
+      label = callback.origin.label, id = callback.id }
+  end
+  return list
+end
+
+---@return string
+function checkpoint.snapshot()
+  local state, info = machine.save(), import("mcp.replies").info()
+  state.frame, state.random, state.held = timeline.frame(), workspace.random, hold.held
+  state.setting = { patches = patches.stored(), freezes = freezes(), symbols = workspace.symbol_files,
+    last_id = callbacks.last_id,
+    info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder } }
+  return machine.encode(state)
+end
+
+---Have a replay's calls find what the recorded ones did.
+---@param setting table
+local function restore_setting(setting)
+  workspace.recorded = setting.info
+  patches.replace_all(setting.patches)
+  callbacks.remove_where(function(callback) return callback.frozen end)
+  for _, freeze in ipairs(setting.freezes) do
+    callbacks.last_id = freeze.id - 1
+    import("mcp.cheats").keep_frozen(freeze, freeze.label)
+  end
+  callbacks.last_id = setting.last_id
+  for _, file in ipairs(setting.symbols) do
+    local loaded, problem = pcall(import("mcp.symbols").symbols, file)
+    if not loaded then output.notice("the recording's symbols are missing: " .. tostring(problem)) end
+  end
+end
+
+---@param data string
+---@param keep_running? boolean leave the game as free as it was then
+---@param save? string as for `mcp.load_state`
+function checkpoint.restore(data, keep_running, save)
+  local state, replaying = machine.decode(data), tasks.current.origin.call.scratch
+  local bring_back = hold.set_aside() -- Some emulators restore a cartridge's clock only in a hold.
+  local ok, problem = pcall(machine.load, state, save or replaying and "restore" or nil, true)
+  bring_back()
+  if not ok then error(problem, 0) end
+  timeline.renumber(state.frame)
+  if state.random then workspace.random = state.random else random.randomseed(state.seed) end
+  if replaying and state.setting then restore_setting(state.setting) end
+  hold.release()
+  if state.held or not keep_running then hold.take() end
+end
+
+---Send a checkpoint with the running call's reply, if the call has let no frame pass yet. Otherwise
+---the next call takes it. Where the emulator cannot save, calls still run, but do not replay exactly.
+function checkpoint.take()
+  local task = tasks.current
+  local request = task.origin.call
+  if not task.ask or request.pristine or request.start_frame ~= timeline.frame() or not host.loaded then return end
+  local function where() return tasks.on_host(host.adapter.registers).pc end
+  if asleep_at and asleep_at == where() then return end
+  local ok, state = pcall(checkpoint.snapshot)
+  asleep_at = not ok and request.start_frame ~= timeline.frame() and where() or nil
+  if not ok then return end
+  request.checkpoint = { state = msgpack.bytes(state), globals = environment.own_names(),
+    callbacks = callbacks.count - #freezes(),
+    wall_clock = host.adapter.wall_clock and tasks.on_host(host.adapter.wall_clock) }
+  request.stretch = request.seq
+  hold.begin_stretch(request.seq)
+end
+
+return checkpoint

@@ -1,0 +1,38 @@
+-- Where a file of the work or states folder really is. A replay reads the user's files, but what it writes
+-- goes to a folder of its client's, and from then on it reads that file there.
+
+local import = ...
+local files = import("base.files")
+local home = import("base.home")
+local tasks = import("runtime.tasks")
+
+---"update" is any change that needs the old content.
+---@alias Use "read"|"write"|"update"
+
+local scratch = {}
+
+---For the latest replay, the files that it has taken over.
+---@type string?, table<string, true>
+local replay, taken = nil, {}
+
+---@param folder "work"|"states"
+---@param name string
+---@param use Use
+---@return string path from emulua's home
+function scratch.locate(folder, name, use)
+  local real, current = ("/%s/%s"):format(folder, name), tasks.current.origin.call.scratch
+  if not current then return real end
+  if current ~= replay then replay, taken = current, {} end
+  -- Lua cannot make folders, so the scratch one is flat.
+  local flat = real:gsub("/[./]*/", "/"):gsub("%%", "%%25"):sub(2):gsub("/", "%%2F")
+  local own = ("/scratch/%s/%s"):format(current, flat)
+  if not taken[own] then
+    if use == "read" then return real end
+    local content = use == "update" and files.read(home.root .. real)
+    if content then assert(files.write(home.root .. own, content)) end
+    taken[own] = true
+  end
+  return own
+end
+
+return scratch

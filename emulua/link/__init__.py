@@ -1,0 +1,1 @@
+"""Finding a bridge, and carrying one call to it and back."""

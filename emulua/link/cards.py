@@ -1,0 +1,169 @@
+"""Finds the bridges that are loaded, by their cards, and clears away what dead ones left."""
+
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from emulua import origin, scratch
+from emulua.errors import EmuluaError, NoEmulatorError, ProtocolError
+from emulua.link import wire
+from emulua.link.messages import Card, validate
+from emulua.paths import Home
+from emulua.processes import process_lives
+
+# A bridge rewrites its card in place, which takes microseconds.
+_READ_TRIES, _READ_PAUSE = 3, 0.005
+# Younger files may belong to a bridge whose card is not written yet.
+_ORPHAN_SECONDS = 10
+_UNKNOWN_PROCESS_SECONDS = 30 * 24 * 3600
+
+
+class Cards:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._parsed: dict[str, tuple[bytes, Card]] = {}
+        #: Why a card in the last listing could not be used.
+        self.problems: list[str] = []
+
+    def read(self, emulator_id: str) -> Card | None:
+        """The card as it is now; None if there is none. Raises ProtocolError if it cannot be understood."""
+        problem: Exception | None = None
+        for _ in range(_READ_TRIES):
+            try:
+                with open(f"{self._home.run}/{emulator_id}.card", "rb") as file:
+                    data = file.read()
+                known = self._parsed.get(emulator_id)
+                if not known or known[0] != data:
+                    known = self._parsed[emulator_id] = data, origin.complete(validate(Card, wire.decode(data)))
+                return known[1]
+            except FileNotFoundError:
+                self._parsed.pop(emulator_id, None)
+                return None
+            except wire.VersionError:
+                raise
+            except (ProtocolError, PermissionError) as error:
+                problem = error
+                time.sleep(_READ_PAUSE)
+        raise ProtocolError(f"its card cannot be read: {problem}")
+
+    def lives(self, card: Card) -> bool:
+        if card.pid:
+            return process_lives(card.pid)
+        if sys.platform == "win32":
+            try:  # A live bridge keeps this file open, and Windows refuses to delete an open file.
+                (self._home.run / f"{card.boot}.lock").unlink(missing_ok=True)
+            except PermissionError:
+                return True
+            return False
+        try:
+            if card.port:
+                socket.create_connection(("127.0.0.1", card.port), timeout=0.1).close()
+        except OSError as error:
+            return not isinstance(error, ConnectionRefusedError)
+        return True
+
+    def all(self, trusted: str | None = None) -> list[Card]:
+        """Every live bridge. The one whose boot is `trusted` is not checked, to save the time."""
+        try:
+            names = os.listdir(self._home.run)
+        except FileNotFoundError:
+            self._home.prepare()
+            names = []
+        cards, problems = [], []
+        for emulator_id in sorted(name.removesuffix(".card") for name in names if name.endswith(".card")):
+            try:
+                card = self.read(emulator_id)
+            except ProtocolError as error:
+                if self._keep_unusable(emulator_id, error):
+                    problems.append(f"{emulator_id}: {error}")
+                continue
+            if card and (card.boot == trusted or self.lives(card)):
+                cards.append(card)
+            elif card:
+                self._bury(card)
+        self.problems = problems
+        return cards
+
+    def _keep_unusable(self, emulator_id: str, error: ProtocolError) -> bool:
+        """Remove a card that cannot be read, unless it is a live bridge's of another version.
+
+        Removing one by mistake does no harm, as its bridge writes it again.
+        """
+        path, pid = self._home.run / f"{emulator_id}.card", emulator_id.rpartition("-")[2]
+        with suppress(OSError):
+            if isinstance(error, wire.VersionError) and (
+                process_lives(int(pid)) if pid.isdigit() else not _is_old(path)
+            ):
+                return True
+            path.unlink()
+        return False
+
+    def public(self) -> list[Card]:
+        return [card for card in self.all() if not card.private]
+
+    def choose(self, wanted: str | None) -> Card:
+        """The one emulator that an id or a kind means, or the only one there is."""
+        cards = self.all()
+        if by_id := [card for card in cards if card.id == wanted]:
+            return by_id[0]
+        cards = [card for card in cards if not card.private]
+        fitting = [card for card in cards if wanted is None or card.kind == wanted.lower()]
+        if len(fitting) == 1:
+            return fitting[0]
+        listing = self.listing(cards)
+        if fitting:
+            raise EmuluaError(f"several emulators are connected; name one as `emulator`:{listing}")
+        if cards:
+            raise NoEmulatorError(f"no connected emulator is {wanted!r}; there are:{listing}")
+        raise self.none_connected()
+
+    def none_connected(self) -> NoEmulatorError:
+        if self.problems:
+            return NoEmulatorError(f"no emulator can be used:{self.listing([])}")
+        return NoEmulatorError(
+            "no emulator is connected. Launch one with the `emulators` tool or `emulua launch ROM`, or "
+            "have the person load the bridge script in Mesen, mGBA or BizHawk (`emulua setup` says how)."
+        )
+
+    def listing(self, cards: list[Card]) -> str:
+        return "".join(f"\n  {line}" for line in [*map(Card.describe, cards), *self.problems])
+
+    def _bury(self, card: Card) -> None:
+        for folder in (self._home.run, self._home.replies):
+            for path in folder.glob(f"{card.boot}.*"):
+                _remove(path)
+        for path in self._home.run.glob(f"{card.pid}.*.patches") if card.pid else []:
+            _remove(path)
+        _remove(self._home.run / f"{card.id}.card")
+
+    def sweep(self) -> None:
+        """Delete the files of bridges and clients that are gone."""
+        owners = {owner for card in self.all() for owner in (card.boot, card.launch)}
+        for path in [*self._home.run.glob("*"), *self._home.replies.glob("*")]:
+            with suppress(OSError):
+                if _is_stale(path, owners):
+                    path.unlink()
+        scratch.sweep(self._home)
+
+
+def _is_old(path: Path, seconds: float = _ORPHAN_SECONDS) -> bool:
+    return time.time() - path.lstat().st_mtime > seconds
+
+
+def _is_stale(path: Path, owners: set[str | None]) -> bool:
+    """Other than a card's, a name is `boot.rest`, or `boot.pidxrandom.rest` for a client's."""
+    owner, _, rest = path.name.partition(".")
+    if path.suffix == ".patches" and owner.isdigit():  # They are the process's, and wait for its next bridge.
+        return not process_lives(int(owner)) if int(owner) else _is_old(path, _UNKNOWN_PROCESS_SECONDS)
+    if path.suffix == ".lease" or owner not in owners:
+        return _is_old(path) and path.suffix != ".card"
+    pid = rest.partition("x")[0]
+    return pid.isdigit() and not process_lives(int(pid))
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

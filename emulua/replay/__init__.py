@@ -1,0 +1,1 @@
+"""Running journalled calls again, and exporting them."""

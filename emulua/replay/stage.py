@@ -1,0 +1,56 @@
+"""Where a check of a connected game runs, so that the game is left as it was. Both start where that game is."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from emulua import api
+from emulua.api import Emulator
+from emulua.errors import EmuluaError
+from emulua.link.messages import Card
+
+
+def _rom_file(live: Emulator, card: Card) -> Path:
+    """mGBA's window does not say where its ROM is, but a cartridge is all in memory."""
+    if path := card.rom_copy or card.rom_path:
+        return Path(path)
+    data, patches = live.service("service.rom()")
+    rom = bytearray(data)
+    for offset, old in filter(None, reversed(patches)):
+        rom[offset : offset + len(old)] = old
+    file = live.client.use_scratch() / f"game.{(card.system or '').lower()}"
+    file.write_bytes(rom)
+    return file
+
+
+@contextmanager
+def twin(live: Emulator) -> Iterator[Emulator | None]:
+    """A throw-away emulator that runs the same game in the same way, if one can be had."""
+    card, now = live.client.choose(None), live.snapshot()
+    with ExitStack() as stack:
+        try:
+            made = stack.enter_context(
+                api.launch(_rom_file(live, card), card.kind, private=True, unsafe=live.client.unsafe, via="replay")
+            )
+            made.client.use_scratch()
+            made.restore(now, hold=False)
+            same = all(made.service(ask) == live.service(ask) for ask in ("service.game_key()", "service.firmware()"))
+        except EmuluaError:  # It is not installed, is open already, or is a version with other states.
+            same = False
+        if not same:
+            stack.close()
+        yield made if same else None
+
+
+@contextmanager
+def rehearsal(live: Emulator) -> Iterator[Emulator]:
+    """The connected emulator itself. If this process dies, its bridge puts the game back."""
+    now = live.snapshot()
+    with api.connect(live.id, transport=live.client.transport, unsafe=live.client.unsafe, via="replay") as lent:
+        lent.service("service.begin_rehearsal()")
+        try:
+            lent.client.use_scratch()
+            lent.restore(now, hold=False)
+            yield lent
+        finally:
+            lent.service("service.end_rehearsal()")

@@ -1,0 +1,1 @@
+"""What a snippet asks its client for, because Python has the libraries."""

@@ -1,0 +1,24 @@
+"""Imports point one way, on both sides."""
+
+import re
+
+from tests.session import ROOT
+
+#: Each folder imports only from itself and those before it.
+LUA = ["boot", "base", "values", "cpu", "consoles", "link", "runtime", "sandbox", "machine", "mcp", "core", "adapter"]
+LUA_FILES = sorted((ROOT / "bridges").rglob("*.lua"))
+
+
+def lua_imports():
+    for path in LUA_FILES:
+        parts = path.relative_to(ROOT / "bridges").with_suffix("").parts
+        folder = parts[1] if len(parts) > 1 else "emulators"
+        for name in re.findall(r'import\("([\w.]+)"\)', path.read_text("utf-8")):
+            yield path.name, folder, name
+
+
+def test_lua_imports_point_one_way():
+    order = [*LUA, "emulators"]
+    found = list(lua_imports())
+    assert len(found) > 200
+    assert [(file, name) for file, folder, name in found if order.index(name.split(".")[0]) > order.index(folder)] == []
