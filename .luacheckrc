@@ -11,6 +11,7 @@ files["bridges/mgba.lua"] = {
 files["bridges/mesen.lua"] = { read_globals = { "emu" } }
 files["bridges/bizhawk.lua"] = {
   read_globals = {
-    "client", "console", "emu", "event", "gameinfo", "joypad", "luanet", "memory", "savestate", "tastudio",
+    "client", "console", "emu", "event", "gameinfo", "joypad", "luanet", "memory", "movie", "savestate",
+    "tastudio",
   },
 }

@@ -5,15 +5,18 @@ local boot = loadfile("emulua/boot.lua")
 if not boot then return console.log("emulua: open the bizhawk.lua that `emulua setup` names") end
 local import = boot("")
 
+local driver = import("adapter.driver")
+local events = import("adapter.events")
+local host = import("base.host")
+local text = import("base.text")
 local bridge = import("core.bridge")
-local guards = import("emulators.bizhawk.guards")
+local safety = import("emulators.bizhawk.safety")
 local presence = import("link.presence")
 local tracked = import("runtime.callbacks")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 local environment = import("sandbox.environment")
 local sandbox = import("sandbox.policy")
-local systems = import("machine.systems")
 
 local registry = debug.getregistry()
 
@@ -23,6 +26,7 @@ local adapter = {
   name = "BizHawk",
   version = client.getversion(),
   frame_event = "onframeend",
+  stands_still = true,
   log_seconds = 1,
   states_need = "frame",
   hooks_match_start = true,
@@ -91,21 +95,16 @@ end
 -- The machine -----------------------------------------------------------------------------------------
 
 local SYSTEMS = { GBC = "GB", SGB = "GB" }
-local DOMAINS = {
-  NES = { ram = "RAM", sram = "Battery RAM|WRAM", rom = "PRG ROM", chr = "CHR VROM|VRAM|CHR",
-    vram = "CIRAM (nametables)", oam = "OAM", palette = "PALRAM" },
-  SNES = { wram = "WRAM", sram = "CARTRAM", rom = "CARTROM", vram = "VRAM", oam = "OAM", palette = "CGRAM",
-    aram = "APURAM" },
-  GB = { wram = "WRAM", hram = "HRAM", sram = "CartRAM|Cart RAM A", rom = "ROM", vram = "VRAM", oam = "OAM" },
-  GBA = { ewram = "EWRAM", iwram = "IWRAM", sram = "SRAM", rom = "ROM", vram = "VRAM", oam = "OAM",
-    palette = "PALRAM" },
-}
 -- Patterns for the domains that cores write to a save file, in lower case and without spaces or underscores.
 local BATTERY = "^sram saveram battery flash bram$ backup cartram eeprom memcard memorycard mempak ^gbasram"
 local BETTER_CORES = { NES = "NesHawk", SNES = "BSNES", GB = "Gambatte", GBA = "mGBA" }
-local BUS, NO_HOOK = "System Bus", "00000000-0000-0000-0000-000000000000"
+-- The cores whose bus takes a script's writes to hardware registers.
+local WRITES_IO = { NES = "work", Gameboy = "work", Sameboy = "work" }
+local NO_HOOK = "00000000-0000-0000-0000-000000000000"
 
-local system, reboots, has_rom_scope = "", 0, false
+local system, reboots, has_rom_scope, bus_name = "", 0, false, "System Bus"
+---Cores with two CPUs put the name of one before each register's, and before its bus's.
+local cpu_prefix = ""
 ---The instruction that the hook in progress is for; the PC register may already be past it.
 ---@type integer?
 local hooked_pc
@@ -136,39 +135,45 @@ end
 
 function adapter.game()
   system = SYSTEMS[emu.getsystemid()] or emu.getsystemid()
-  local domains, regions, facts = {}, {}, ask_window()
-  for _, name in pairs(memory.getmemorydomainlist()) do
-    local lower, battery = name:lower():gsub("[ _]", ""), false
-    for pattern in BATTERY:gmatch("%S+") do battery = battery or lower:find(pattern) ~= nil end
-    domains[name] = { handle = name, size = memory.getmemorydomainsize(name), battery = battery,
+  local memories, facts, names = {}, ask_window(), memory.getmemorydomainlist()
+  bus_name = nil
+  for index = names[0] and 0 or 1, #names do
+    local name, battery = names[index], false
+    local bare, size = name:lower():gsub("[ _]", ""), memory.getmemorydomainsize(name)
+    for pattern in BATTERY:gmatch("%S+") do battery = battery or bare:find(pattern) ~= nil end
+    -- A size is cut to 32 bits, so a bus of 4 GiB reports none.
+    memories[name] = { handle = name, size = size > 0 and size or 1 << 32, battery = battery,
       is_rom = name:find("ROM$") ~= nil and not battery or name == "MD CART" }
+    if name == "System Bus" or not bus_name and bare:find("bus$") and not bare:find("^ppu") then bus_name = name end
   end
-  for name, candidates in pairs(DOMAINS[system] or {}) do
-    for domain in candidates:gmatch("[^|]+") do regions[name] = regions[name] or domains[domain] end
+  local bus = memories[bus_name]
+  memories[bus_name or ""], memories["Waterbox PageData"] = nil, nil
+  cpu_prefix = bus and bus_name ~= "System Bus" and bus_name:lower():match("^%S+ ") or ""
+  if bus then
+    -- A write to ROM through the bus becomes a cheat on NesHawk, and on mGBA goes to a copy that no domain shows.
+    bus.hides_patches, bus.io_writes = system == "GBA" or facts.core == "NES", WRITES_IO[facts.core]
   end
-  local unlisted, listed = {}, { [domains[BUS] or BUS] = true }
-  for _, region in pairs(regions) do listed[region] = true end
-  for name, domain in pairs(domains) do
-    (DOMAINS[system] and unlisted or regions)[name] = not listed[domain] and domain or nil
-  end
-  -- A write to ROM through the bus becomes a cheat on NesHawk, and on mGBA goes to a copy that no domain shows.
-  if domains[BUS] then domains[BUS].hides_patches = system == "GBA" or facts.core == "NES" end
   local scopes = {}
   for _, scope in pairs(event.availableScopes()) do scopes[scope] = true end
   local has_hooks = next(scopes) ~= nil
   has_rom_scope = system == "GB" and scopes.ROM
   -- quickerNES has one name for work RAM with a battery and without.
-  if system == "NES" and not has_hooks and regions.sram then regions.sram.battery = facts.battery ~= false end
+  if system == "NES" and not has_hooks and memories.WRAM then memories.WRAM.battery = facts.battery ~= false end
   local no_hooks = not has_hooks and core_cannot("memory callbacks") or nil
   return { system = system, rom = gameinfo.getromname(), rom_hash = gameinfo.getromhash(), rom_path = facts.path,
-    core = facts.core, bus = domains[BUS], regions = regions, unlisted = unlisted,
+    core = facts.core, bus = bus, memories = memories,
     lacks = {
       registers = not next(emu.getregisters()) and core_cannot("registers for scripts") or nil,
       watch = no_hooks,
       step = no_hooks or system == "GBA" and "BizHawk's GBA core cannot report every instruction; mGBA itself"
         .. " and Mesen can" or nil,
-      coverage = "BizHawk shows scripts no code/data log; Mesen does",
     } }
+end
+
+local BANK_REGISTERS = { rom = "ROMX BANK", sram = "SRAM BANK" }
+
+function adapter.bank(region)
+  return system == "GB" and emu.getregisters()[BANK_REGISTERS[region]] or nil
 end
 
 function adapter.read(domain, offset, length)
@@ -185,7 +190,7 @@ end
 
 -- A GBA clock's port lies over zeros in the ROM, and this says that the game has opened it.
 function adapter.wall_clock()
-  return system == "GBA" and adapter.read(BUS, 0x080000C7, 3) == "\0\1\0"
+  return system == "GBA" and adapter.read(bus_name, 0x080000C7, 3) == "\0\1\0"
 end
 
 local REGISTER_NAMES = { s = "sp", r13 = "sp", r14 = "lr" }
@@ -198,13 +203,21 @@ local function arm_pc(ahead)
   return emu.getregister("R15") - (thumb and 2 or 4) * ahead & 0xFFFFFFFF
 end
 
+---@param name string the core's
+---@return string ours, which has a space if it is not one of the main CPU's registers
+local function register_name(name)
+  name = name:lower()
+  if name:sub(1, #cpu_prefix) == cpu_prefix then name = name:sub(#cpu_prefix + 1) end
+  return REGISTER_NAMES[name] or name
+end
+
 function adapter.registers()
   local registers, flags = {}, nil
   for name, value in pairs(emu.getregisters()) do
-    name = name:lower()
+    name = register_name(name)
     local bit = FLAG_BITS[name:match("^flag (.)$")]
     if bit then flags = (flags or 0) | (value ~= 0 and 1 << bit or 0) end
-    if not name:find(" ") then registers[REGISTER_NAMES[name] or name] = value & 0xFFFFFFFF end
+    if not name:find(" ") then registers[name] = value & 0xFFFFFFFF end
   end
   if system == "NES" then registers.p = registers.p or flags end
   if system == "SNES" then registers.db, registers.b, registers.h, registers.v = registers.b, nil, nil, nil end
@@ -213,24 +226,48 @@ function adapter.registers()
   return registers
 end
 
----@param port integer
----@return string prefix of that port's button names; the handhelds have none
-local function port_prefix(port)
-  return (next(joypad.get(1)) or port > 1) and ("P%d "):format(port) or ""
+-- Some cores throw at this, and the registers are read back in any case.
+function adapter.set_register(wanted, value)
+  for name in pairs(wanted ~= "pc" and emu.getregisters() or {}) do
+    local signed = value > 0x7FFFFFFF and value - (1 << 32) or value
+    if register_name(name) == wanted then adapter.invoke(emu.setregister, name, signed) end
+  end
 end
 
-function adapter.buttons(port)
-  local names, prefix = {}, port_prefix(port)
-  for name, state in pairs(joypad.get()) do
-    if type(state) == "boolean" and name:sub(1, #prefix) == prefix and name ~= "Power" and name ~= "Reset" then
-      names[#names + 1] = name:sub(#prefix + 1)
+---A button that is on the console itself, as a handheld's all are, has no player, and counts as the first port's.
+---@param port integer
+---@return table<string, string> the core's name for each of ours
+local function buttons_of(port)
+  local names = {}
+  for full, state in pairs(joypad.get()) do
+    local player, name = full:match("^P(%d+) (.*)")
+    local is_switch = full ~= "Power" and (full ~= "Reset" or host.game().console.reset_switch)
+    if type(state) == "boolean" and (player and tonumber(player) == port or not player and port == 1 and is_switch) then
+      names[name or full] = full
     end
   end
   return names
 end
 
+function adapter.buttons(port)
+  if movie.isloaded() and movie.mode() == "PLAY" then
+    error("a movie is playing, and BizHawk takes its buttons instead; the person must stop it", 0)
+  end
+  return text.sorted_keys(buttons_of(port))
+end
+
+---@type table<integer, table<string, true>>
+local pressed = {}
+
+-- Each `joypad.set` replaces the last.
 function adapter.set_buttons(port, down)
-  joypad.set(down, port_prefix(port) ~= "" and port or nil)
+  local all = {}
+  pressed[port] = next(down) and {} or nil
+  for name, full in pairs(pressed[port] and buttons_of(port) or {}) do pressed[port][full] = down[name] end
+  for _, buttons in pairs(pressed) do
+    for full in pairs(buttons) do all[full] = true end
+  end
+  joypad.set(all)
 end
 
 function adapter.screenshot()
@@ -238,13 +275,13 @@ function adapter.screenshot()
 end
 
 function adapter.save_state()
-  if tastudio.engaged() then guards.before_load() end
+  if tastudio.engaged() then safety.before_load() end
   return presence.through_file(function(path) savestate.save(path, true) end)
 end
 
 function adapter.load_state(data)
-  guards.before_load()
-  return presence.through_file(function(path) return guards.load(tasks.on_host, savestate.load, path, true) end, data)
+  safety.before_load()
+  return presence.through_file(function(path) return safety.load(tasks.on_host, savestate.load, path, true) end, data)
 end
 
 -- Memory hooks ----------------------------------------------------------------------------------------
@@ -279,7 +316,7 @@ local function rebooting(change, ...)
 end
 
 function adapter.reset()
-  guards.before_reboot()
+  safety.before_reboot()
   rebooting(client.reboot_core)
 end
 
@@ -297,26 +334,28 @@ local function once_an_instruction(hook)
   end
 end
 
-function adapter.watch(kind, address, length, fn)
-  local arm = system == "GBA"
-  local function on_access(used)
-    hooked_pc = kind == "exec" and (arm and arm_pc(1) or used) or nil
-    local ok, halt = true, false
-    if kind ~= "exec" or hooked_pc == (address or used) then
-      ok, halt = pcall(fn, hooked_pc or used, arm and arm_pc(2) or nil)
-    end
-    if ok and halt and kind == "exec" then bridge.halt() elseif not ok then bridge.fail(halt) end
+function adapter.watch(kind, target, fn)
+  local arm, mask, wanted = system == "GBA", host.game().console.address_mask or -1, {}
+  local watcher = events.guarded(fn)
+  local function on_access(used, value)
+    hooked_pc = kind == "exec" and (arm and arm_pc(1) or used & mask) or nil
+    -- Cores that do not tell the value say 0.
+    local halt = (kind ~= "exec" or not target or wanted[hooked_pc])
+      and watcher(hooked_pc or used & 0xFFFFFFFF, arm and arm_pc(2) or nil, nil, value ~= 0 and value or nil)
+    if halt and kind == "exec" then bridge.halt() end
     hooked_pc = nil
   end
-  if not address then
+  if not target then
     local hook = has_rom_scope and once_an_instruction(on_access) or on_access
     return install(function() return event.on_bus_exec_any(hook) end)
   end
-  -- The GBA core's exec hook comes after an instruction, so it goes on the one before, in either width.
-  local hooked = kind == "exec" and (arm and { address - 2, address - 4 } or { address }) or {}
-  for byte = address, kind ~= "exec" and address + length - 1 or -1 do
-    local mirrors = systems[system].mirrors(byte)
-    table.move(mirrors, 1, #mirrors, #hooked + 1, hooked)
+  local hooked = {}
+  for _, address in ipairs(target.addresses) do
+    wanted[address] = true
+    -- The GBA core's exec hook comes after an instruction, so it goes on the one before, in either width.
+    local first, last, stride = 0, kind == "exec" and 0 or target.length - 1, 1
+    if arm and kind == "exec" then first, last, stride = -4, -2, 2 end
+    for at = first, last, stride do hooked[#hooked + 1] = address + at end
   end
   local undo = {}
   for index, at in ipairs(hooked) do
@@ -329,11 +368,6 @@ end
 
 -- The API as snippets see it --------------------------------------------------------------------------
 
----Which argument is a path.
-local PATHS = { ["client.screenshot"] = 1, ["savestate.save"] = 1, ["savestate.load"] = 1, ["gui.drawImage"] = 1,
-  ["gui.drawImageRegion"] = 1, ["gui.drawIcon"] = 1, ["forms.drawImage"] = 2, ["forms.drawImageRegion"] = 2,
-  ["forms.drawIcon"] = 2 }
-local WRITES = { ["client.screenshot"] = true, ["savestate.save"] = true }
 local LIBRARIES = [[bit bizstring client comm console emu event forms gameinfo genesis gui input joypad mainmemory
   memory memorysavestate movie nds nes savestate snes SQL tastudio userdata]]
 
@@ -349,14 +383,11 @@ end
 ---@param fn any
 ---@return function
 local function wrap(name, fn)
-  local path_at = PATHS[name]
   return function(...)
     local arguments = table.pack(...)
-    for at = 1, math.max(arguments.n, path_at or 0) do
+    for at = 1, arguments.n do
       local argument = arguments[at]
-      if at == path_at then
-        arguments[at] = sandbox.path(argument, WRITES[name] and "write" or "read", true)
-      elseif type(argument) == "function" then
+      if type(argument) == "function" then
         local callback = tracked.add(name, argument)
         arguments[at] = function(...) return tracked.fire(callback, ...) end
       elseif type(argument) == "table" and getmetatable(argument) ~= nil then
@@ -374,20 +405,7 @@ local function guid_of(callback)
   return ("00000000-0000-4000-8000-%012d"):format(callback.id)
 end
 
----@type table<string, string>
-local listeners = {}
-
----One native callback for each event runs the snippets' own.
----@param name string
----@param handler? function
-local function listen(name, handler)
-  handler = handler or function(...) tracked.dispatch(name, ...) end
-  listeners[name] = listeners[name] or event[name](function(...)
-    local ok, problem = true, nil
-    if bridge.running then ok, problem = pcall(handler, ...) end
-    if not ok then bridge.fail(problem) end
-  end, "emulua")
-end
+local listen, listeners = events.listener(function(name, handler) return event[name](handler, "emulua") end)
 
 local MEMORY_EVENTS = { on_bus_read = "onmemoryread", on_bus_write = "onmemorywrite", on_bus_exec = "onmemoryexecute",
   on_bus_exec_any = "onmemoryexecuteany" }
@@ -434,7 +452,7 @@ function adapter.expose(globals)
   for _, name in ipairs({ "reboot_core", "openrom", "closerom" }) do
     globals.client[name] = function(...) return tasks.on_host(rebooting, client[name], ...) end
   end
-  guards.install(globals)
+  safety.install(globals)
   globals.luanet = sandbox.guard_library("luanet", luanet)
   track_events(globals.event)
   -- The real ones would suspend the bridge instead of the snippet, and on Mono lead to crashes.
@@ -454,8 +472,6 @@ end
 -- The script's body is resumed twice a frame, and about 50 times a second while paused. A hold is a
 -- pause, so that the window stays alive; the bridge blocks it for only so long.
 
-local PATIENCE = 0.04
-
 if not bridge.start(adapter) then return end
 listen("onframeend", bridge.frame)
 listen("onloadstate", function(...)
@@ -469,28 +485,16 @@ for _, name in ipairs({ "onexit", "onconsoleclose" }) do
   end)
 end
 
-local paused = client.ispaused()
-local user_paused = paused
-
----@param wanted boolean
-local function set_paused(wanted)
-  if wanted ~= client.ispaused() then (wanted and client.pause or client.unpause)() end
-  paused = wanted
-end
+local run, hand_back = driver.new({
+  is_paused = function() return client.ispaused() end,
+  set_paused = function(paused) (paused and client.pause or client.unpause)() end,
+  give_turn = coroutine.yield,
+  patience = 0.04,
+})
 
 function adapter.stopped()
-  set_paused(user_paused)
+  hand_back()
   for _, id in pairs(listeners) do event.unregisterbyid(id) end
 end
 
-while bridge.running do
-  if client.ispaused() ~= paused then
-    paused, user_paused = not paused, not paused
-    bridge.overrule(paused)
-  end
-  local wish = bridge.serve(PATIENCE, user_paused)
-  if not bridge.running then break end
-  if client.ispaused() ~= paused then user_paused = not paused end -- A snippet did that.
-  set_paused(wish == "hold" or wish == "free" and user_paused)
-  coroutine.yield()
-end
+run()

@@ -18,9 +18,12 @@ end
 if not import then return emu.log("emulua: open the mesen.lua that `emulua setup` names") end
 
 local breath = import("adapter.breath")
+local events = import("adapter.events")
+local guards = import("adapter.guards")
 local files = import("base.files")
 local host = import("base.host")
 local text = import("base.text")
+local consoles = import("consoles.index")
 local bridge = import("core.bridge")
 local presence = import("link.presence")
 local transport = import("link.transport")
@@ -31,7 +34,6 @@ local hold = import("runtime.hold")
 local tasks = import("runtime.tasks")
 local environment = import("sandbox.environment")
 local sandbox = import("sandbox.policy")
-local systems = import("machine.systems")
 
 local memType, eventType, callbackType = emu.memType, emu.eventType, emu.callbackType
 local NO_SIDE_EFFECTS = 0x100
@@ -42,6 +44,7 @@ local adapter = {
   name = "Mesen",
   version = emu.getCpuState and "2.2" or "2.1",
   frame_event = "endFrame",
+  stands_still = true,
   states_need = "instruction",
   hooks_match_start = true,
   window_spins = true,
@@ -62,34 +65,21 @@ end
 -- Mesen's time-out counts only the main thread's instructions, so anything long runs in a coroutine.
 -- On 2.1, an error that is not a string crashes the emulator if it gets out.
 ---@param fn function
----@return any ...
+---@return any
 local function aside(fn, ...)
-  local ok, result = coroutine.wrap(pcall)(fn, ...)
-  if ok then return result end
-  coroutine.wrap(pcall)(bridge.fail, result)
+  return coroutine.wrap(events.guarded(fn))(...)
 end
 
 -- The machine -----------------------------------------------------------------------------------------
 
-local CONSOLES = {
-  Nes = { system = "NES", cpu = "nes", regions = { ram = "nesInternalRam", sram = "nesSaveRam nesWorkRam",
-    rom = "nesPrgRom", chr = "nesChrRom nesChrRam", vram = "nesNametableRam", oam = "nesSpriteRam",
-    palette = "nesPaletteRam" } },
-  Snes = { system = "SNES", cpu = "snes", regions = { wram = "snesWorkRam", sram = "snesSaveRam", rom = "snesPrgRom",
-    vram = "snesVideoRam", oam = "snesSpriteRam", palette = "snesCgRam", aram = "spcRam" } },
-  Gameboy = { system = "GB", cpu = "gameboy", regions = { wram = "gbWorkRam", hram = "gbHighRam", sram = "gbCartRam",
-    rom = "gbPrgRom", vram = "gbVideoRam", oam = "gbSpriteRam" } },
-  Gba = { system = "GBA", cpu = "gba", regions = { ewram = "gbaExtWorkRam", iwram = "gbaIntWorkRam",
-    sram = "gbaSaveRam", rom = "gbaPrgRom", vram = "gbaVideoRam", oam = "gbaSpriteRam", palette = "gbaPaletteRam" } },
-  PcEngine = { cpu = "pce" },
-}
+-- Where Mesen's names for a console and its CPU are not the usual ones.
+local SYSTEMS, CPUS = { Gameboy = "GB", PcEngine = "PCE" }, { PcEngine = "pce" }
 
 -- Mesen starts the script anew for each game, so all of this is fixed.
 local console_type = emu.getState().consoleType
-local machine = CONSOLES[console_type] or { cpu = console_type:lower() }
-local CPU, BUS = emu.cpuType[machine.cpu], memType[machine.cpu .. "Memory"]
+local cpu_name = CPUS[console_type] or console_type:lower()
+local CPU, BUS = emu.cpuType[cpu_name], memType[cpu_name .. "Memory"]
 local BUS_SIZE = emu.getMemorySize(BUS)
-local ROM = memType[machine.regions and machine.regions.rom or machine.cpu .. "PrgRom"]
 
 ---The memory types that this game has, by name and by number.
 local sizes, type_names = {}, {}
@@ -111,7 +101,7 @@ local function is_battery(type_name)
   if type_name == "gsuWorkRam" then return SUPER_FX_BATTERY[emu.read(SNES_TYPE, memType.snesDebug)] == true end
   -- A Super Game Boy's cartridge is the Game Boy's.
   if type_name == "gbCartRam" then
-    return systems.GB.has_battery(function(at) return emu.read(at, memType.gbPrgRom) end)
+    return consoles.find("GB").has_battery(function(at) return emu.read(at, memType.gbPrgRom) end)
   end
   return (type_name:find("SaveRam$") or type_name:find("CartRam$") or type_name:find("Eeprom$")
     or type_name == "bsxMemoryPack") and true
@@ -137,24 +127,19 @@ local function saves_out_of_sight(path)
 end
 
 function adapter.game()
-  local regions, unlisted, info = {}, {}, emu.getRomInfo()
-  ---@param type_name string
-  ---@return Region?
-  local function region(type_name)
-    return sizes[type_name] and { handle = memType[type_name:gsub("Memory$", "Debug")], size = sizes[type_name],
-      is_rom = type_name:find("Rom$") ~= nil, battery = is_battery(type_name) }
+  local memories, info = {}, emu.getRomInfo()
+  for name, size in pairs(sizes) do
+    memories[name] = not name:find("Debug$") and { handle = memType[name:gsub("Memory$", "Debug")], size = size,
+      is_rom = name:find("Rom$") ~= nil, battery = is_battery(name) } or nil
   end
-  for name, candidates in pairs(machine.regions or {}) do
-    for type_name in candidates:gmatch("%S+") do regions[name] = regions[name] or region(type_name) end
-  end
-  for type_name in pairs(sizes) do
-    (machine.regions and unlisted or regions)[type_name] = not type_name:find("Debug$") and region(type_name) or nil
-  end
-  regions.rom = regions.rom or region(type_names[ROM])
+  memories[cpu_name .. "Memory"] = nil
+  local game_gear = console_type == "Sms" and sizes.smsPaletteRam == 0x40
   -- The launcher marks its copy of the ROM, so that Mesen does not take the person's save file for it.
-  return { system = machine.system or console_type, rom = info.name:gsub(" %[emulua %w+%]", ""),
-    rom_hash = info.fileSha1Hash, rom_path = info.path, bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE },
-    regions = regions, unlisted = unlisted, hidden_save = saves_out_of_sight(info.path),
+  return { system = game_gear and "GG" or SYSTEMS[console_type] or console_type,
+    rom = info.name:gsub(" %[emulua %w+%]", ""), rom_hash = info.fileSha1Hash, rom_path = info.path,
+    bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE,
+      io_writes = console_type == "Nes" and "work" or "ignored" },
+    memories = memories, hidden_save = saves_out_of_sight(info.path),
     lacks = {
       reset = console_type ~= "Nes" and console_type ~= "Snes" and "on this system Mesen resets by power cycle,"
         .. " which ends every script: make emu.reset() a snippet's last line (globals are lost), or use mGBA"
@@ -184,22 +169,28 @@ function adapter.read(handle, offset, length)
 end
 
 function adapter.write(handle, offset, data)
+  if handle == BUS | NO_SIDE_EFFECTS then handle = BUS end -- Or a write to a register is dropped.
   for index = 1, #data do emu.write(offset + index - 1, data:byte(index), handle) end
 end
 
 local REGISTER_NAMES = { ps = "p", flags = "f", dbr = "db", emulationMode = "e", r13 = "sp", r14 = "lr" }
 local CPSR_BITS = { negative = 31, zero = 30, carry = 29, overflow = 28, irqDisable = 7, fiqDisable = 6, thumb = 5 }
 
+---@return table
+local function cpu_state()
+  if emu.getCpuState then return emu.getCpuState() end
+  local state = {}
+  for key, value in pairs(emu.getState()) do state[key:match("^cpu%.(.*)") or ""] = value end
+  return state
+end
+
 function adapter.registers()
-  local state, registers = emu.getCpuState and emu.getCpuState(), {}
-  if not state then
-    state = {}
-    for key, value in pairs(emu.getState()) do state[key:match("^cpu%.(.*)") or ""] = value end
-  end
+  local state, registers = cpu_state(), {}
   for key, value in pairs(state) do
     local name = REGISTER_NAMES[key] or key
     if name:find("^%l%w?%d?$") then registers[name] = value == true and 1 or value or 0 end
   end
+  if state.ixh then registers.ix, registers.iy = state.ixh << 8 | state.ixl, state.iyh << 8 | state.iyl end
   if console_type == "Snes" then registers.pc, registers.k = state.k << 16 | state.pc, nil end
   if console_type == "Gba" then
     registers.pc, registers.r15, registers.cpsr = state["pipeline.execute.address"], nil, state["cpsr.mode"] or 0
@@ -210,9 +201,24 @@ function adapter.registers()
   return registers
 end
 
-function adapter.rom_offset(address)
+-- Lua runs in the middle of an instruction, or with the next one fetched, so a new counter would tear it.
+function adapter.set_register(name, value)
+  for key, old in pairs(name ~= "pc" and cpu_state() or {}) do
+    if (REGISTER_NAMES[key] or key) == name and type(old) == "number" then emu.setState({ ["cpu." .. key] = value }) end
+  end
+end
+
+function adapter.locate(address)
   local place = emu.convertAddress(address)
-  return place and place.memType == ROM and place.address or nil
+  return place and place.memType, place and place.address
+end
+
+function adapter.bank(region)
+  local state = emu.getState()
+  if region ~= "sram" then return nil end
+  -- An MBC1 heeds the number only in its second mode.
+  return state["cart.mode"] == false and 0 or state["cart.ramBank"] or state["cart.flash.selectedBank"]
+    and state["cart.flash.selectedBank"] // 0x10000
 end
 
 function adapter.wall_clock()
@@ -220,7 +226,7 @@ function adapter.wall_clock()
 end
 
 function adapter.code_log()
-  return emu.getCdlData(ROM)
+  return emu.getCdlData(host.game().regions.rom.handle)
 end
 
 function adapter.buttons(port)
@@ -354,7 +360,7 @@ end
 -- The bridge's own exec watchers share one hook on every instruction: it serves calls from inside that
 -- hook, where no other could be added. Mesen logs each hook that it gets, so it stays for a while.
 local IDLE_FRAMES = 30
----@type {address?: integer, fn?: Watcher}[]
+---@type {target?: Target, fn?: Watcher}[]
 local exec_watchers = {}
 ---@type function?, integer
 local remove_catch_all, idle_frames = nil, 0
@@ -372,7 +378,7 @@ local function serve(bridge_serve)
   while bridge_serve(BREATH_SECONDS) == "hold" do
     if transport.others_were_busy(hold.holder and presence.spinning(hold.holder)) then
       whole_machine.keep_picture()
-      adapter.watch("exec", nil, nil, print)() -- For the hook on every instruction, which outlasts its watchers.
+      adapter.watch("exec", nil, print)() -- For the hook on every instruction, which outlasts its watchers.
       breath.begin(LUNGS)
       frames_asleep = 0
       if not at_frame_end then return breath.go_on() end
@@ -403,19 +409,36 @@ local function on_instruction(address, value)
   local list, halt = exec_watchers, false
   for index = 1, #list do
     local watcher = list[index]
-    if (watcher.address or address) == address and watcher.fn and watcher.fn(address) then halt = true end
+    local target = watcher.target
+    if watcher.fn and (not target or (address - target.addresses[1]) % target.period == 0) and watcher.fn(address) then
+      halt = true
+    end
   end
   if halt then aside(serve, bridge.halt) end
 end
 
-function adapter.watch(kind, address, length, fn)
-  if kind ~= "exec" then
-    -- A hook on the physical memory fires for every mirror.
-    local place = emu.convertAddress(address) or { address = address, memType = BUS }
-    return install({ kind = callbackType[kind], first = place.address, last = place.address + length - 1, cpu = CPU,
-      memory = place.memType, fn = function(used) fn(used) end })
+---@param kind string
+---@param target Target
+---@param fn Watcher
+---@return function undo
+local function watch_memory(kind, target, fn)
+  local region, first = target.region, target.addresses[1]
+  -- A hook on the physical memory fires for every mirror.
+  local physical = region and (region.is_io and emu.convertAddress(first)
+    or not region.is_io and { address = target.offset, memType = region.handle })
+  local undo, hook = {}, events.guarded(function(used, value) fn(used, nil, nil, value) end)
+  for index, start in ipairs(physical and { physical.address } or target.addresses) do
+    undo[index] = install({ kind = callbackType[kind], first = start, last = start + target.length - 1, cpu = CPU,
+      memory = physical and physical.memType or BUS, fn = function(used, value) coroutine.wrap(hook)(used, value) end })
   end
-  local watcher = { address = address, fn = fn }
+  return function()
+    for _, one in ipairs(undo) do one() end
+  end
+end
+
+function adapter.watch(kind, target, fn)
+  if target and kind ~= "exec" then return watch_memory(kind, target, fn) end
+  local watcher = { target = target, fn = fn }
   local list = { watcher }
   for _, other in ipairs(exec_watchers) do list[#list + 1] = other.fn and other or nil end
   exec_watchers, idle_frames = list, 0
@@ -437,22 +460,10 @@ local function tidy_hooks()
 end
 
 -- Events ----------------------------------------------------------------------------------------------
--- One native callback for each event runs the snippets' own, so they can come and go at any time.
 
----@type table<string, true>
-local listening = {}
-
----@param event string
----@param handler? function
-local function listen(event, handler)
-  if listening[event] then return end
-  listening[event] = true
-  local own = handler ~= nil
-  handler = handler or function(cpu) tracked.dispatch(event, cpu) end
-  emu.addEventCallback(function(cpu)
-    if bridge.running and (own or not breath.under_way()) then aside(handler, cpu) end
-  end, eventType[event])
-end
+local listen = events.listener(function(event, handler)
+  return emu.addEventCallback(function(cpu) coroutine.wrap(handler)(cpu) end, eventType[event])
+end)
 
 listen("endFrame", function(cpu)
   local breathing = breath.under_way()
@@ -470,7 +481,7 @@ end)
 
 listen("inputPolled", function(cpu)
   for port, down in pairs(pressed) do emu.setInput(down, 0, port - 1) end
-  if not breath.under_way() then tracked.dispatch("inputPolled", cpu) end
+  events.dispatch("inputPolled", cpu)
 end)
 
 listen("codeBreak", function(cpu)
@@ -524,27 +535,27 @@ end
 ---@param first integer
 ---@return integer id
 local function add_memory_callback(fn, kind, first, ...)
-  local arguments = table.pack(...)
-  local label = type(arguments[arguments.n]) == "string" and arguments[arguments.n] or nil
-  local count = arguments.n - (label and 1 or 0)
-  local last = count > 0 and arguments[1] or first
-  local cpu, memory = cpu_and_memory(table.pack(table.unpack(arguments, 2, count)))
+  local arguments, label = events.split_label(...)
+  local last = arguments.n > 0 and arguments[1] or first
+  local cpu, memory = cpu_and_memory(table.pack(table.unpack(arguments, 2, arguments.n)))
   first, last = math.tointeger(first), math.tointeger(last)
   if not (first and last and first >= 0 and last >= first and last < 1 << 31) then
     error("emu.addMemoryCallback needs a start address, and an end address that is not below it", 0)
   end
   local function attach(callback)
     local function fire(address, value)
-      local results = table.pack(tracked.fire(callback, address, value))
+      local results = table.pack(events.fire(callback, address, value))
       if pending[1] then apply_pending() end
       return results[results.n] -- Mesen looks at the last one.
     end
-    return install({ kind = kind, first = first, last = last, cpu = cpu, memory = memory, fn = function(address, value)
-      if not breath.under_way() then return aside(fire, address, value) end
-    end })
+    return install({ kind = kind, first = first, last = last, cpu = cpu, memory = memory,
+      fn = function(address, value) return aside(fire, address, value) end })
   end
   return tracked.add(name_in(callbackType, kind, "callbackType"), fn, label, { attach = attach }).id
 end
+
+---@type GuardTable
+local GUARDS = { refused = "emu.stop", loads = "emu.loadSavestate" }
 
 local WIDTHS = { write = 1, write32 = 4 }
 
@@ -589,9 +600,10 @@ function adapter.expose(globals)
   function api.removeEventCallback(id) tracked.remove(id) end
   api.addMemoryCallback, api.removeMemoryCallback = add_memory_callback, api.removeEventCallback
   api.log, api.getScriptDataFolder = environment.log, function() return sandbox.work_folder():sub(1, -2) end
-  function api.loadSavestate(...) return whole_machine.load_natively(emu.loadSavestate, ...) end
-  api.stop = sandbox.guard("emu.stop", emu.stop)
+  for name, value in pairs(api) do
+    if type(value) == "function" then api[name] = guards.apply(GUARDS, "emu." .. name, value) end
+  end
   globals.emu = api
 end
 
-aside(bridge.start, adapter)
+coroutine.wrap(bridge.start)(adapter)

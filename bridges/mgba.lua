@@ -10,6 +10,8 @@ end
 if not import then return console:error("emulua: load the mgba.lua that `emulua setup` names") end
 
 local breath = import("adapter.breath")
+local events = import("adapter.events")
+local guards = import("adapter.guards")
 local proxy = import("adapter.proxy")
 local stepper = import("adapter.stepper")
 local host = import("base.host")
@@ -18,7 +20,6 @@ local text = import("base.text")
 local bridge = import("core.bridge")
 local states = import("emulators.mgba.states")
 local presence = import("link.presence")
-local battery = import("machine.battery")
 local whole_machine = import("machine.state")
 local writes = import("machine.writes")
 local time = import("mcp.time")
@@ -38,9 +39,11 @@ local adapter = {
   name = "mGBA",
   version = system and system.version or "0.10",
   frame_event = "frame",
+  stands_still = true,
   windowless = emulua_flat_out ~= nil, -- The embedded host defines it.
   main_thread_only = not coroutine.wrap(pcall)(function() return C.PLATFORM end),
   hints = {
+    { "method 'set%a+point'", "that came with mGBA 0.11; mcp.who_writes and mcp.run_until work here" },
     { "invoking failed.*\n.*[%w_]%.[%w_]+%(", "mGBA's methods take a colon, as in emu:read8(address), and"
       .. " exactly their own arguments" },
     { "invoking failed", "wrong number or type of arguments; even an extra nil counts, and so does the"
@@ -107,7 +110,7 @@ adapter.sockets = {
 
 -- The machine -----------------------------------------------------------------------------------------
 
-local is_gba, is_color, game_version = false, false, 0
+local is_gba, game_version = false, 0
 local KEYS = { "A", "B", "Select", "Start", "Right", "Left", "Up", "Down", "R", "L" }
 
 function adapter.game_id()
@@ -123,7 +126,7 @@ function adapter.game()
   end
   if not is_gba then
     -- The domains' sizes say nothing: mGBA lays them out before it knows the model.
-    is_color = emu:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
+    local is_color = emu:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
     regions.wram = { handle = "banks", size = is_color and 0x8000 or 0x2000 }
     regions.vram = { handle = "video", size = is_color and 0x4000 or 0x2000 }
   end
@@ -134,16 +137,15 @@ function adapter.game()
     rom_hash = ("%08X"):format(string.unpack(">I4", emu:checksum())),
     rom_path = adapter.windowless and os.getenv("EMULUA_ROM") or nil,
     firmware = is_gba and text.digest(emu.memory.bios:readRange(0, 0x4000)) or nil,
-    bus = { handle = "bus", size = is_gba and 0x10000000 or 0x10000 }, regions = regions,
-    lacks = { coverage = "mGBA keeps no code/data log; Mesen does" } }
+    bus = { handle = "bus", size = is_gba and 0x10000000 or 0x10000, io_writes = "work" }, memories = regions }
 end
 
 -- Where the GBA's bus would have side effects, or widen a byte.
 local GBA_DOMAINS = { [4] = "io", [5] = "palette", [6] = "vram", [7] = "oam", [14] = "save" }
 -- The Game Boy's bus hides video RAM while it draws, and its domain miscounts banks, but a state has it.
-local GB_VRAM_IN_STATE, GB_VRAM_BANK, GB_WRAM_BANK = 0x400, 0xFF4F, 0xFF70
+local GB_VRAM_IN_STATE, GB_VRAM_BANK = 0x400, 0xFF4F
 
----How to reach a place. The Game Boy's bus gives junk for work RAM during a DMA, so that has a domain too.
+---How to reach an offset.
 ---@param handle string
 ---@param offset integer
 ---@return string? domain
@@ -155,10 +157,7 @@ local function route(handle, offset)
     local domain = GBA_DOMAINS[offset >> 24]
     return domain, domain and offset & 0xFFFFFF or offset, to_boundary
   elseif handle == "bus" then
-    if offset < 0xC000 or offset >= 0xFE00 then return nil, offset, to_boundary end
-    local bank = offset & 0x1000 == 0 and 0 or is_color and math.max(emu:read8(GB_WRAM_BANK) & 7, 1) or 1
-    local domain, at = route("banks", bank * 0x1000 + offset % 0x1000)
-    return domain, at, math.min(to_boundary, 0xFE00 - offset)
+    return nil, offset, math.maxinteger
   elseif handle == "banks" then
     -- Laid out for the first Game Boy, the domain takes each further 8 KiB for the next bank at 0xD000.
     local bank = offset >> 12
@@ -181,6 +180,7 @@ function adapter.read(handle, offset, length)
   return restore_context(registry.mCtx, (domain and emu.memory[domain] or emu):readRange(at, length))
 end
 
+adapter.bank = states.bank
 adapter.battery = { read = states.save_memory, write = function(data) states.write_save_memory(0, data, true) end }
 
 function adapter.write(handle, offset, data)
@@ -227,7 +227,7 @@ local function steppable()
   local core, context = emu, registry.mCtx
   local read_register, read8, read16, read32, step = core.readRegister, core.read8, core.read16, core.read32, core.step
   local own_reader = emulua_register
-  local machine = { system = is_gba and "GBA" or "GB", leaked = 0, end_step = states.end_step, patience = PATIENCE }
+  local machine = { leaked = 0, end_step = states.end_step, patience = PATIENCE, writes_unseen = is_gba }
   -- The Game Boy core fills only the low bytes of a register's value.
   function machine.register(name)
     machine.leaked = machine.leaked + LEAK_BYTES
@@ -273,21 +273,28 @@ function adapter.registers()
   return registers
 end
 
+function adapter.set_register(name, value)
+  -- Setting the counter of the ARM fills its pipeline from there.
+  emu:writeRegister(name, value > 0x7FFFFFFF and value - (1 << 32) or value)
+  states.settle()
+end
+
+-- Of up to 512 mirrors, those that code uses.
+local MOST_WATCHPOINTS = 4
+
 ---0.11 has watchpoints, if a debugger is attached. On the GBA they also tell the instruction's address.
 ---@param kind "read"|"write"
----@param address integer
----@param length integer
+---@param target Target
 ---@param fn Watcher
 ---@return function? undo
-local function watch_natively(kind, address, length, fn)
+local function watch_natively(kind, target, fn)
   local ids, machine = {}, steppable()
-  local function on_access(access)
+  local on_access = events.guarded(function(access)
     local next_pc, thumb = machine.where()
-    local ok, problem = pcall(fn, access.address, next_pc - (thumb and 2 or 4))
-    if not ok then pcall(bridge.fail, problem) end
-  end
-  for index, mirror in ipairs(import("machine.systems").GBA.mirrors(address)) do
-    ids[index] = emu:setRangeWatchpoint(on_access, mirror, mirror + length, C.WATCHPOINT_TYPE[kind:upper()])
+    fn(access.address, next_pc - (thumb and 2 or 4), false, kind == "write" and access.newValue or nil)
+  end)
+  for index, mirror in ipairs(table.move(target.addresses, 1, MOST_WATCHPOINTS, 1, {})) do
+    ids[index] = emu:setRangeWatchpoint(on_access, mirror, mirror + target.length, C.WATCHPOINT_TYPE[kind:upper()])
     if ids[index] < 0 then return nil end
   end
   return function()
@@ -295,12 +302,12 @@ local function watch_natively(kind, address, length, fn)
   end
 end
 
-function adapter.watch(kind, address, length, fn, lapse)
+function adapter.watch(kind, target, fn, lapse)
   -- With a watchpoint set, mGBA's own loop steps, and would never get out of a sleep that nothing can end.
   local native = kind ~= "exec" and is_gba and emu.setRangeWatchpoint and not states.asleep_for_good()
-  local undo = native and watch_natively(kind, address, length, fn)
+  local undo = native and watch_natively(kind, target, fn)
   if undo then return undo, true end
-  return stepper.watch(kind, address, length, fn, lapse)
+  return stepper.watch(kind, target, fn, lapse)
 end
 
 function adapter.buttons(port)
@@ -353,21 +360,11 @@ function adapter.reset()
 end
 
 -- Events ----------------------------------------------------------------------------------------------
--- One native callback for each event runs the snippets' own. mGBA dies of a callback that raises a
--- table, returns a nested one, or is removed twice; these do none of that.
+-- mGBA dies of a callback that raises a table, returns a nested one, or is removed twice; these do none of that.
 
----@type table<string, integer>
-local native_ids = {}
-
----@param event string
----@param handler function
-local function listen(event, handler)
-  native_ids[event] = native_ids[event] or callbacks:add(event, function()
-    local ok, problem = true, nil
-    if bridge.running then ok, problem = pcall(handler) end
-    if not ok then pcall(bridge.fail, problem) end
-  end)
-end
+local listen = events.listener(function(event, handler)
+  return callbacks:add(event, function(...) handler(...) end)
+end)
 
 ---@type Lungs
 local LUNGS = { save = states.here, load = states.go_back, turns = 1, set_off = states.end_frame_soon }
@@ -400,8 +397,8 @@ end)
 
 for _, event in ipairs({ "start", "reset", "savedataUpdated", "shutdown" }) do
   listen(event, function()
-    game_version = game_version + 1
-    if event ~= "savedataUpdated" or not breath.under_way() then tracked.dispatch(event) end
+    game_version = game_version + 1;
+    (event == "savedataUpdated" and events or tracked).dispatch(event)
     if event ~= "shutdown" then return end
     breath.give_up()
     bridge.doze("no game")
@@ -421,51 +418,46 @@ local function add_callback(event, fn, label)
     error(("write callbacks:add(event, fn), with one of these events: %s"):format(EVENTS), 0)
   end
   local id = tracked.add(event, fn, label).id
-  native_ids[event] = native_ids[event] or tasks.on_host(function()
-    return callbacks:add(event, function(...)
-      local arguments = table.pack(...)
-      for at = 1, arguments.n do
-        local value = arguments[at]
-        if type(value) == "userdata" then arguments[at] = proxy.new(function() return value end, event, {}) end
-      end
-      if breath.under_way() then return end
-      pcall(tracked.dispatch, event, table.unpack(arguments, 1, arguments.n))
-    end)
+  tasks.on_host(listen, event, function(...)
+    local arguments = table.pack(...)
+    for at = 1, arguments.n do
+      local value = arguments[at]
+      if type(value) == "userdata" then arguments[at] = proxy.new(function() return value end, event) end
+    end
+    events.dispatch(event, table.unpack(arguments, 1, arguments.n))
   end)
   return id
 end
 
 -- The API as snippets see it --------------------------------------------------------------------------
 
----@type Rules
+---@type GuardTable
+local GUARDS = {
+  refused = "loadFile loadSaveFile autoloadSave saveStateSlot getBucket",
+  paths = { ["screenshot saveStateFile save"] = { at = 2, use = "write" },
+    ["loadFont loadStateFile"] = { at = 2, use = "read" }, load = { at = 1, use = "read" } },
+  loads = "loadState%a+",
+  plays = "setKeys addKeys?",
+}
+
+---What takes a method's place, by its name.
+---@type table<string, fun(method: any): any>
 local rules = {}
 
-for _, name in ipairs({ "loadFile", "loadSaveFile", "autoloadSave", "saveStateSlot", "getBucket" }) do
-  rules[name] = function(method) return sandbox.guard(name, method) end
+---@type Rules
+local function adapt(name, member)
+  if rules[name] then member = rules[name](member) end
+  return type(member) == "function" and guards.apply(GUARDS, tostring(name), member) or member
 end
 
-for _, name in ipairs({ "screenshot", "saveStateFile", "save", "loadFont" }) do
-  rules[name] = function(method)
-    return function(self, path, ...)
-      return method(self, sandbox.path(path, name == "loadFont" and "read" or "write", true), ...)
-    end
-  end
-end
-
-local save_picture = rules.screenshot
 function rules.screenshot(method)
-  return tasks.on_host(has_picture) and save_picture(method) or nil
-end
-
-function rules.load(load_image)
-  return function(path) return load_image(sandbox.path(path, "read", true)) end
+  return tasks.on_host(has_picture) and method or nil
 end
 
 for _, name in ipairs({ "loadStateSlot", "loadStateBuffer", "loadStateFile" }) do
   rules[name] = function(method)
     return function(self, source, flags)
-      if name == "loadStateFile" then source = sandbox.path(source, "read", true) end
-      local loaded = whole_machine.load_natively(method, self, source, table.unpack({ flags }))
+      local loaded = method(self, source, table.unpack({ flags }))
       tasks.on_host(states.settle)
       return loaded
     end
@@ -484,15 +476,6 @@ for name, size in pairs({ write8 = 1, write16 = 2, write32 = 4 }) do
       -- The GBA aligns a wide write, and until it has used its save memory that is no region.
       writes.around(host.game().by_handle[handle] or handle and { battery = true }, is_gba and start & -size or start,
         size, function() method(self, at, table.unpack(arguments, 1, arguments.n)) end)
-    end
-  end
-end
-
-for _, name in ipairs({ "setKeys", "addKey", "addKeys" }) do
-  rules[name] = function(method)
-    return function(...)
-      battery.protect()
-      return method(...)
     end
   end
 end
@@ -522,14 +505,13 @@ function rules.reset() return time.reset_at_once end
 for _, name in ipairs({ "setBreakpoint", "setWatchpoint", "setRangeWatchpoint" }) do
   rules[name] = function()
     return function(_, fn, ...)
-      local arguments = table.pack(...)
-      local label = type(arguments[arguments.n]) == "string" and table.remove(arguments) or nil
+      local arguments, label = events.split_label(...)
       local function attach(callback)
         local id = tasks.on_host(function()
           return emu[name](emu, function(details)
             local plain = {}
             for key, value in pairs(details or {}) do plain[key] = value end
-            if not breath.under_way() then pcall(tracked.fire, callback, plain) end
+            pcall(events.fire, callback, plain)
           end, table.unpack(arguments))
         end)
         if id < 0 then
@@ -590,7 +572,7 @@ end
 
 function adapter.expose(globals)
   for name in ("emu util system image canvas input storage _socket"):gmatch("%S+") do
-    if _G[name] or name == "emu" then globals[name] = proxy.new(function() return _G[name] end, name, rules) end
+    if _G[name] or name == "emu" then globals[name] = proxy.new(function() return _G[name] end, name, adapt) end
   end
   globals.C = plain_copy(C)
   globals._socket = sandbox.guard_library("_socket", globals._socket)
@@ -607,7 +589,7 @@ function adapter.expose(globals)
       return id
     end,
   }
-  local real_console = proxy.new(function() return console end, "console", rules)
+  local real_console = proxy.new(function() return console end, "console", adapt)
   globals.console = {}
   function globals.console.createBuffer(_, ...)
     if has_window() then return real_console:createBuffer(...) end

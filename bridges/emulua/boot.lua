@@ -32,5 +32,13 @@ local function import(name)
   return modules[name]
 end
 
-modules.boot = { folder = folder, text_of = text_of }
+---@param name string
+---@return boolean
+local function has(name)
+  local file = not texts[name] and io.open(folder .. name, "rb")
+  if file then file:close() end
+  return (texts[name] or file) and true or false
+end
+
+modules.boot = { folder = folder, text_of = text_of, has = has }
 return import

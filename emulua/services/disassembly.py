@@ -1,8 +1,9 @@
-"""Turns machine code into assembly text for the 6502, 65816, SM83, ARM and Thumb."""
+"""Turns machine code into assembly text. Each CPU's file in the bridge says how."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from emulua.services import sm83
 
@@ -22,6 +23,28 @@ _ARMV4T = re.compile(
 )
 _ARM_BRANCH = re.compile("bl?" + _CONDITION)
 _LITERAL = re.compile(r"\[pc(?:, #(-?\w+))?\]$")
+
+
+def listings(listings: list[dict[str, Any]]) -> list[list[tuple[int, int, str]]]:
+    """The service. bridges/emulua/cpu/unknown.lua describes what a listing has besides its code, address and count."""
+    return [disassemble(each.pop("decoder"), **each) if "decoder" in each else _plainly(**each) for each in listings]
+
+
+def _plainly(
+    capstone: list[str], unit: int, code: bytes, address: int, count: int, foreign: Sequence[int] = ()
+) -> list[tuple[int, int, str]]:
+    """For a CPU that capstone reads with no help."""
+    order: Literal["big", "little"] = "big" if "BIG_ENDIAN" in capstone else "little"
+    instructions: list[tuple[int, int, str]] = []
+    offset = 0
+    while offset + unit <= len(code) and len(instructions) < count:
+        word, pc = int.from_bytes(code[offset : offset + unit], order), address + offset
+        size, mnemonic, operands = _capstone(capstone[0], " ".join(capstone[1:]), code[offset : offset + 32], pc)
+        if not size or word >> unit * 8 - 6 in foreign:
+            size, mnemonic, operands = unit, ".word", f"0x{word:0{unit * 2}X}"
+        instructions.append((pc, size, f"{mnemonic} {operands}".rstrip()))
+        offset += size
+    return instructions
 
 
 def disassemble(
@@ -61,7 +84,7 @@ def disassemble(
 def _engine(architecture: str, mode: str) -> Any:
     import capstone  # type: ignore[import-untyped]  # slow to load, and most sessions never need it
 
-    return capstone.Cs(getattr(capstone, f"CS_ARCH_{architecture}"), getattr(capstone, f"CS_MODE_{mode}"))
+    return capstone.Cs(getattr(capstone, f"CS_ARCH_{architecture}"), sum(getattr(capstone, f"CS_MODE_{name}") for name in mode.split()))
 
 
 def _capstone(architecture: str, mode: str, code: bytes, pc: int) -> tuple[int, str, str]:

@@ -11,8 +11,8 @@ local proxy = {}
 ---@type table<table, fun(): any>
 local targets = setmetatable({}, { __mode = "k" })
 
----What changes a member: it gets the plain wrapper.
----@alias Rules table<string, fun(member: any): any>
+---What changes a member: it gets its key and the plain wrapper.
+---@alias Rules fun(key: any, member: any): any
 
 ---@param object any
 ---@param key any
@@ -55,7 +55,7 @@ end
 
 ---@param value any
 ---@param name string
----@param rules Rules
+---@param rules? Rules
 ---@return any
 local function from_host(value, name, rules)
   if type(value) == "userdata" then return proxy.new(function() return value end, name, rules) end
@@ -65,7 +65,7 @@ end
 
 ---@param target fun(): any gives the real object, which may be another one each time
 ---@param name string
----@param rules Rules for members of any object reached through this one
+---@param rules? Rules for members of any object reached through this one
 ---@return table
 function proxy.new(target, name, rules)
   local stand_in, methods = {}, {}
@@ -74,7 +74,7 @@ function proxy.new(target, name, rules)
     __index = function(_, key)
       if methods[key] then return methods[key] end
       local member = from_host(tasks.on_host(index, target(), key), name .. "." .. tostring(key), rules)
-      if member ~= nil and rules[key] then member = rules[key](member) end
+      if member ~= nil and rules then member = rules(key, member) end
       if type(member) == "function" then methods[key] = member end
       return member
     end,

@@ -2,17 +2,14 @@
 -- Before each step, the instruction is decoded to learn which memory it will touch.
 
 local import = ...
+local host = import("base.host")
 local limits = import("base.limits")
 local bridge = import("core.bridge")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
-local systems = import("machine.systems")
-
-local DECODERS = { GB = import("cpu.sm83"), GBA = import("cpu.arm") }
 
 ---What the adapter gives, for the game that is loaded.
 ---@class Steppable
----@field system string
 ---@field leaked integer bytes that the emulator has lost for good through these functions
 ---@field where fun(last?: integer, thumb?: boolean): integer, boolean? the next instruction's address, and whether
 ---it is Thumb code; it is quicker when told those of the last one
@@ -21,6 +18,7 @@ local DECODERS = { GB = import("cpu.sm83"), GBA = import("cpu.arm") }
 ---@field peek fun(address: integer): integer
 ---@field step fun()
 ---@field end_step fun(): function has the step under way return soon, and gives the way back from there
+---@field writes_unseen? boolean DMA or an emulated BIOS may write anywhere, with no instruction that stores
 ---@field patience? number how long a hold may keep the emulator's own loop waiting
 ---@field interrupted fun(pc: integer): boolean the last step took an interrupt instead
 
@@ -29,7 +27,7 @@ local stepper = {}
 -- A frame has under 300,000 instructions. Past that many with no frame, calls are served all the same.
 local LOOK_EVERY, MOST_STEPS_A_FRAME = 2000, 300000
 
----@type {fn?: Watcher, kind: string, first?: integer, length?: integer, seen?: integer, call: table, lapse: function}[]
+---@type {fn?: Watcher, kind: string, target?: Target, seen?: integer, call: table, lapse: function}[]
 local watches = {}
 local watching_memory = false
 
@@ -42,14 +40,12 @@ local function rebuild(added)
 end
 
 ---@param kind string
----@param address? integer
----@param length? integer
+---@param target? Target
 ---@param fn Watcher
 ---@param lapse fun(why: string)
 ---@return function undo
-function stepper.watch(kind, address, length, fn, lapse)
-  local watch = { kind = kind, first = address, length = length, fn = fn, lapse = lapse,
-    call = tasks.current.origin.call }
+function stepper.watch(kind, target, fn, lapse)
+  local watch = { kind = kind, target = target, fn = fn, lapse = lapse, call = tasks.current.origin.call }
   rebuild(watch)
   return function()
     watch.fn = nil
@@ -97,7 +93,7 @@ end
 ---@return "instruction"|"frame"|nil held
 local function step_while_watched(machine, halted)
   local where, register, peek, step = machine.where, machine.register, machine.peek, machine.step
-  local canonical, accessor_of = systems[machine.system].canonical, DECODERS[machine.system].accessor
+  local accessor_of = host.game().console.cpu.accessor
   local accessors = {}
   local pc, thumb, previous_pc, address, length, reads, writes, put_back, leaving, stepped_for
 
@@ -122,15 +118,15 @@ local function step_while_watched(machine, halted)
 
   ---@param watch table
   local function report(watch)
-    local first = address and (watch.kind == "read" and reads or watch.kind == "write" and writes)
-      and canonical(address)
-    local hit = first and first < watch.first + watch.length and first + length > watch.first
+    local target = watch.target
+    local first, period = target.addresses[1], target.period
+    local hit = address and (watch.kind == "read" and reads or watch.kind == "write" and writes)
+      and ((first - address) % period < length or (address - first) % period < target.length)
       and not machine.interrupted(pc)
     if hit then watch.fn(address, pc, true) end
-    if watch.kind == "write" and machine.system == "GBA" then
-      -- DMA and emulated BIOS calls write without a store instruction.
-      local now = peek(watch.first)
-      if not hit and watch.seen and now ~= watch.seen then watch.fn(watch.first, previous_pc or pc, true) end
+    if watch.kind == "write" and machine.writes_unseen and target.region and not target.region.is_io then
+      local now = peek(first)
+      if not hit and watch.seen and now ~= watch.seen then watch.fn(first, previous_pc or pc, true) end
       watch.seen = now
     end
   end
@@ -141,7 +137,10 @@ local function step_while_watched(machine, halted)
     local list, halt = watches, halted
     for index = 1, halted and 0 or #list do
       local watch = list[index]
-      if watch.kind == "exec" and (not watch.first or watch.first == pc) and watch.fn(pc) then halt = true end
+      local target = watch.target
+      if watch.kind == "exec" and (not target or (pc - target.addresses[1]) % target.period == 0) and watch.fn(pc) then
+        halt = true
+      end
     end
     steps = steps + 1
     if steps % LOOK_EVERY == 0 then

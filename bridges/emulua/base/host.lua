@@ -1,4 +1,7 @@
--- The core's one door to the emulator: what an adapter must give, and the game that is loaded.
+-- The core's one door to the emulator: what an adapter gives, and the game that is loaded.
+--
+-- Only the names, `log`, `game_id`, `game`, `read` and `write` are needed. What else the bridge can do follows
+-- from what else is there: machine/capabilities.lua has the table.
 
 local import = ...
 local text = import("base.text")
@@ -9,66 +12,80 @@ local text = import("base.text")
 ---@field battery? boolean the emulator writes it to the user's save file
 ---@field is_rom? boolean it comes from the ROM file
 ---@field hides_patches? boolean a bus on which a native write to ROM takes effect out of sight
+---@field io_writes? "work"|"ignored" for a bus, if that is known
 ---@field name? string filled in by the core
+---@field is_io? boolean likewise; hardware registers, which only the bus shows
+---@field writable? boolean likewise; a write has been seen to work
 
----@class Game
----@field system string "NES", "SNES", "GB", "GBA", or the emulator's own name for another
+---@class GameFacts
+---@field system string a console's id, or the emulator's own name for another
 ---@field rom string
 ---@field rom_hash string
 ---@field rom_path? string
 ---@field core? string where one emulator has several, whose states differ
 ---@field firmware? string tells one boot ROM from another, where a state does not hold it
 ---@field bus? Region the CPU's address space
----@field regions table<string, Region>
----@field unlisted? table<string, Region> other battery memories and ROMs, which only the native API reaches
----@field batteries? Region[] filled in by the core
----@field by_handle? table<any, Region> likewise
+---@field memories table<string, Region> by the emulator's names, or by the console's
 ---@field hidden_save? boolean it also saves where scripts cannot look, and only a whole state holds that
----@field lacks table<string, string> for each missing capability, why, and what has it
+---@field lacks? table<string, string> for each capability that this game or core is without: why, and what has it
 
----Told of each access. `pc` is the instruction's address, where the adapter knows it, and `done` says
----that memory already holds the result. For "exec", true asks the adapter to call `bridge.halt()`.
----@alias Watcher fun(address: integer, pc?: integer, done?: boolean): boolean?
+---@class Game: GameFacts
+---@field console Console
+---@field regions table<string, Region> those that are listed
+---@field batteries Region[]
+---@field by_handle table<any, Region>
+
+---Told of each access. `pc` is the instruction's address and `value` what it moves, where the adapter knows them.
+---`done` says that memory already holds the result. For "exec", true asks the adapter to call `bridge.halt()`.
+---@alias Watcher fun(address: integer, pc?: integer, done?: boolean, value?: integer): boolean?
+
+---What to watch. An adapter uses whichever fields suit it, and may report too much.
+---@class Target
+---@field addresses integer[] where on the bus it may show, the usual one first
+---@field length integer
+---@field period integer all such addresses differ by multiples of this
+---@field region? Region the memory itself, unless any bank will do
+---@field offset? integer
 
 ---@class Adapter
 ---@field kind string as users type it
 ---@field name string as users read it
 ---@field version string
----@field frame_event string the emulator's name for the end of a frame
----@field windowless? boolean
----@field invoke? fun(fn: function, ...): boolean, ... a `pcall` for API access
----@field main_thread_only? boolean the API fails inside coroutines
----@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
----@field hooks_match_start? boolean a wide access fires only the watchers of its first byte
----@field window_spins? boolean its window keeps a thread busy while it waits for a hold to end
----@field sockets? Sockets
 ---@field log fun(lines: string[])
----@field log_seconds? number between two calls of `log`, for a slow console
----@field expose fun(globals: table) adds the native API, as snippets see it
 ---@field game_id fun(): any cheap; changes when the game does; nil without one
----@field game fun(): Game
+---@field game fun(): GameFacts
 ---@field read fun(handle: any, offset: integer, length: integer): string
 ---@field write fun(handle: any, offset: integer, data: string)
----@field registers fun(): table<string, integer> lower case; `pc` is the next instruction
----@field buttons fun(port: integer): string[]
----@field set_buttons fun(port: integer, down: table<string, true>)
----@field screenshot fun(): string? a PNG or BMP file; nil if this emulator draws nothing
----@field save_state fun(): string? nil asks to be called again at the next instruction
----@field load_state fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
----memory if it cannot be kept
----@field battery? {read: fun(): string, string?; write: fun(data: string)} in place of the `battery` regions; `read`
----also gives what follows the memory in a save file
----@field reset fun()
----@field watch fun(kind: string, address: integer?, length: integer?, fn: Watcher, lapse: fun(why: string)):
----function, boolean? gives its undoing, and true if the watcher is told `pc` before each access
----@field rom_offset? fun(address: integer): integer?
+---@field frame_event? string its name for the end of a frame, if `bridge.frame` comes exactly then
+---@field stands_still? boolean the game does not run while `bridge.serve` does, or gives "hold"
+---@field registers? fun(): table<string, integer> lower case; `pc` is the next instruction
+---@field set_register? fun(name: string, value: integer)
+---@field buttons? fun(port: integer): string[]
+---@field set_buttons? fun(port: integer, down: table<string, true>)
+---@field screenshot? fun(): string? a PNG or BMP file; nil if this emulator draws nothing
+---@field save_state? fun(): string? nil asks to be called again at the next instruction
+---@field load_state? fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
+---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
+---@field reset? fun()
+---@field watch? fun(kind: string, target: Target?, fn: Watcher, lapse?: fun(why: string)): function, boolean?
+---@field hooks_match_start? boolean a wide access fires only the watchers of its first byte
 ---@field code_log? fun(): table<integer, integer> by ROM offset from 0; 1 is code, 2 is data
+---@field locate? fun(address: integer): any, integer? the handle and offset that the bus shows there
+---@field bank? fun(region: string): integer? the one that is selected
+---@field battery? {read: (fun(): string, string?), write: fun(data: string)} in place of the `battery` regions
 ---@field wall_clock? fun(): boolean the cartridge has a clock that follows the wall even in a hold
+---@field expose? fun(globals: table) adds the native API, as snippets see it
+---@field names? fun(): string[] native names that `pairs` cannot find
+---@field hints? string[][] pairs of a pattern for an error message and advice
+---@field invoke? fun(fn: function, ...): boolean, ... a `pcall` for API access
+---@field main_thread_only? boolean the API fails inside coroutines
+---@field sockets? Sockets
+---@field windowless? boolean
+---@field window_spins? boolean its window keeps a thread busy while it waits for a hold to end
+---@field log_seconds? number between two calls of `log`, for a slow console
 ---@field turbo? fun(on: boolean)
 ---@field stopped? fun() the bridge has ended
 ---@field quit? fun()
----@field names? fun(): string[] native names that `pairs` cannot find
----@field hints string[][] pairs of a pattern for an error message and advice
 
 local host = {
   ---@type Adapter
@@ -85,11 +102,9 @@ function host.game()
   return host.loaded or error(("no game is loaded: open one in %s"):format(host.adapter.name), 0)
 end
 
----Raise unless the emulator, with this game, can do a thing.
----@param capability "registers"|"watch"|"step"|"coverage"|"reset"
-function host.require(capability)
-  local reason = host.game().lacks[capability]
-  if reason then error(reason, 0) end
+---@return string the event of callbacks that follow each frame, or each tick where frames are not known
+function host.frame_event()
+  return host.adapter.frame_event or "frame"
 end
 
 ---@param listener function called when another game is loaded
@@ -111,45 +126,6 @@ end
 function host.emulator()
   local core = host.game().core
   return host.adapter.kind .. (core and "-" .. core or "")
-end
-
----@param game Game
-local function index_regions(game)
-  game.unlisted, game.batteries, game.by_handle = game.unlisted or {}, {}, {}
-  if game.bus then game.by_handle[game.bus.handle] = game.bus end
-  if game.regions.rom then game.by_handle[game.regions.rom.handle] = game.regions.rom end
-  for _, regions in ipairs({ game.regions, game.unlisted }) do
-    for _, name in ipairs(text.sorted_keys(regions)) do
-      local region = regions[name]
-      region.name = name
-      if region.battery and not game.by_handle[region.handle] then table.insert(game.batteries, region) end
-      game.by_handle[region.handle] = game.by_handle[region.handle] or region
-    end
-  end
-end
-
----A GBA game shows what save memory it has only by using it, and a loaded state may already have.
----@param size integer
-function host.resize_save(size)
-  local game = host.game()
-  if game.regions.sram and game.regions.sram.size == size then return end
-  game.regions.sram = game.regions.sram or { handle = "save", battery = true }
-  game.regions.sram.size = size
-  index_regions(game)
-end
-
-local game_id
-
----Notice a new game, or new facts about the present one.
----@return boolean changed
-function host.refresh()
-  local id = host.adapter.game_id()
-  if id == game_id then return false end
-  local before, game = host.loaded, id and host.adapter.game() or nil
-  game_id, host.loaded = id, game
-  if game then index_regions(game) end
-  if not (before and game and before.rom_hash == game.rom_hash) then host.announce_game() end
-  return true
 end
 
 return host

@@ -55,6 +55,12 @@ function text.line(s, size)
   return #first > size and text.head(first, size - 3) .. "..." or first
 end
 
+---@param bytes string a few
+---@return string as in "A9 00"
+function text.hex(bytes)
+  return string.format(string.rep("%02X", #bytes, " "), string.byte(bytes, 1, -1))
+end
+
 ---Safe in any file system, whether or not it tells upper from lower case.
 ---@param s string
 ---@return string

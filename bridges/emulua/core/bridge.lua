@@ -23,6 +23,7 @@ local presence = import("link.presence")
 local transport = import("link.transport")
 local wire = import("link.wire")
 local battery = import("machine.battery")
+local game = import("machine.game")
 local launched = import("machine.launched_save")
 local patches = import("machine.patches")
 local library = import("mcp.library")
@@ -52,15 +53,15 @@ local stride, frames_to_skip, polled_at = 1, 0, 0
 
 local function refresh_game()
   local before = host.loaded
-  if not host.refresh() then return end
-  local game = host.loaded or {}
-  if before and before.rom_hash ~= game.rom_hash then
-    output.notice(("the game changed from %s to %s"):format(before.rom, game.rom or "none"))
+  if not game.refresh() then return end
+  local now = host.loaded or {}
+  if before and before.rom_hash ~= now.rom_hash then
+    output.notice(("the game changed from %s to %s"):format(before.rom, now.rom or "none"))
     hold.end_stretch()
   end
   if host.loaded then patches.review() end
-  presence.update({ system = game.system or false, rom = game.rom or false, rom_hash = game.rom_hash or false,
-    rom_path = game.rom_path or false })
+  presence.update({ system = now.system or false, rom = now.rom or false, rom_hash = now.rom_hash or false,
+    rom_path = now.rom_path or false })
 end
 
 local function review_holder()
@@ -221,7 +222,7 @@ function bridge.frame(...)
     stride = not flat_out and 1 or sooner and (stride + 1) // 2 or math.min(stride + stride // 4 + 1, LONGEST_STRIDE)
     frames_to_skip, polled_at, polls_since_pulse = stride, cpu, polls_since_pulse + 1
   end
-  if callbacks.count > 0 then callbacks.dispatch(host.adapter.frame_event, ...) end
+  if callbacks.count > 0 then callbacks.dispatch(host.frame_event(), ...) end
 end
 
 ---Tell clients that the bridge cannot hear them until the game runs again.
@@ -256,7 +257,7 @@ function bridge.stop(reason)
   if not bridge.running then return end
   calls.stop(reason or "the bridge script was unloaded")
   bridge.running = false
-  for _, last_wish in ipairs({ rehearsal.abandon, host.refresh, battery.hand_over }) do
+  for _, last_wish in ipairs({ rehearsal.abandon, game.refresh, battery.hand_over }) do
     local ok, problem = pcall(last_wish)
     if not ok then audit.failure("emulua itself failed", tostring(problem), "") end
   end
@@ -277,8 +278,8 @@ local function start(adapter)
   if earlier then earlier.stop("the bridge script was loaded again") end
   host.adapter, bridge.running, callbacks.before_add = adapter, true, battery.protect
   hold.start()
-  tasks.start(debug.getinfo(adapter.game, "S").source, bridge)
-  library.read_ahead(adapter.kind)
+  tasks.start(debug.getinfo(adapter.game_id, "S").source, bridge)
+  library.read_ahead(adapter.kind, "core.calls")
   environment.start(library.new())
   presence.start(earlier and earlier.id)
   local card = presence.card

@@ -4,10 +4,11 @@ local import = ...
 
 local host = import("base.host")
 local rehearsal = import("core.rehearsal")
-local address = import("machine.address")
 local battery = import("machine.battery")
 local launched = import("machine.launched_save")
 local patches = import("machine.patches")
+local places = import("machine.places")
+local raw = import("machine.raw")
 local machine = import("machine.state")
 local compile = import("runtime.compile")
 local hold = import("runtime.hold")
@@ -28,11 +29,11 @@ return {
   firmware = function() return host.game().firmware end,
   ---The ROM as it is now, and the patches that make it differ from its file.
   rom = function()
-    local rom, undo = address.region("rom"), {}
+    local rom, undo = places.region("rom"), {}
     for index, patch in ipairs(patches.list()) do
       undo[index] = patch.region == rom.name and { patch.offset, marks.as_binary(patch.old) }
     end
-    return { marks.as_binary(address.read(rom, 0, rom.size)), undo }
+    return { marks.as_binary(raw.read(rom, 0, rom.size)), undo }
   end,
   ---@param content string one of the copies
   ---@param other_rom boolean it is of another ROM with this one's name

@@ -68,7 +68,7 @@ end
 ---@param line string the code that failed
 ---@return string?
 function hints.advise(message, line)
-  for _, hint in ipairs(host.adapter.hints) do
+  for _, hint in ipairs(host.adapter.hints or {}) do
     if (message .. "\n" .. line):find(hint[1]) then return hint[2] end
   end
   local missing = message:match("attempt to %a+ a nil value %(%a+ '([%w_]+)'%)")

@@ -12,6 +12,7 @@ local host = import("base.host")
 local audit = import("link.audit")
 local presence = import("link.presence")
 local battery = import("machine.battery")
+local game = import("machine.game")
 local patches = import("machine.patches")
 local machine = import("machine.state")
 local library = import("mcp.library")
@@ -131,7 +132,7 @@ end
 
 ---The bridge is about to lose the game, and cannot wait for it.
 function rehearsal.abandon()
-  if lent then host.refresh() end
+  if lent then game.refresh() end
   if not lent then return end
   tasks.stop(finish_unasked(), "the bridge cannot wait")
   if lent then close_partly() end

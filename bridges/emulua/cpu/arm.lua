@@ -1,7 +1,9 @@
--- Says which memory an ARM7 instruction is about to touch, so that single-stepping can watch memory.
--- Each opcode is decoded once, into an Accessor (see sm83.lua) that only has to read its registers.
+-- The ARM7 of the GBA. It says which memory an instruction is about to touch, so that single-stepping can watch
+-- memory. Each opcode is decoded once, into an Accessor that only has to read its registers.
 
-local arm = {}
+---@type Cpu
+local arm = { order = "<", longest = 4, aligns = 4,
+  modes = { arm = { decoder = "arm" }, thumb = { decoder = "thumb" } } }
 
 local SP, PC = 13, 15
 local WORD = 0xFFFFFFFF
@@ -156,11 +158,67 @@ end
 
 local arm_accessors, thumb_accessors = memoize(decode_arm), memoize(decode_thumb)
 
----@param opcode integer unsigned: 32 bits, or 16 for Thumb
----@param thumb boolean
----@return Accessor? accessor nil if the instruction never touches data memory
 function arm.accessor(opcode, thumb)
   return (thumb and thumb_accessors or arm_accessors)[opcode] or nil
+end
+
+function arm.mode(registers)
+  return (registers.cpsr or 0) & 0x20 ~= 0 and "thumb" or "arm"
+end
+
+function arm.untag(address)
+  return address & ~1 -- Pointers to Thumb code are odd.
+end
+
+local GUESS_WORDS = 8
+
+-- Most ARM instructions have the condition "always" in their top four bits, where Thumb code seldom has it.
+function arm.guess_mode(address, bytes)
+  local words, always = 0, 0
+  for at = 1, address & 3 == 0 and math.min(#bytes - 3, GUESS_WORDS * 4) or 0, 4 do
+    local word = string.unpack("<I4", bytes, at)
+    words, always = words + 1, always + (word >> 28 == ALWAYS and 1 or 0)
+    if word >> 24 == 0xEA or word >> 4 == 0xE12FFF1 then break end -- Data may follow a jump.
+  end
+  return always > 0 and always * 2 >= words and "arm" or "thumb"
+end
+
+---@param instruction Instruction
+---@return integer opcode
+---@return boolean thumb
+local function opcode_of(instruction)
+  local thumb = instruction.mode == "thumb"
+  return string.unpack(thumb and "<I2" or "<I4", instruction.bytes .. "\0\0\0"), thumb
+end
+
+---@param instruction Instruction
+---@return integer? length
+---@return boolean? writes
+local function access_of(instruction)
+  local opcode, thumb = opcode_of(instruction)
+  local accessor = arm.accessor(thumb and opcode or opcode & 0x0FFFFFFF | ALWAYS << 28, thumb)
+  if not accessor then return nil end
+  local _, length, _, writes = accessor(function() return 0 end, 0, function() return 0 end)
+  return length, writes
+end
+
+function arm.width(instruction)
+  return math.min(access_of(instruction) or 4, 4)
+end
+
+function arm.may_write(instruction)
+  local opcode, thumb = opcode_of(instruction)
+  -- An emulator's own BIOS does a call's work in no time, and in the caller's name.
+  return select(2, access_of(instruction)) or thumb and opcode >> 8 == 0xDF or not thumb and opcode >> 24 & 15 == 15
+end
+
+local NAMES = { [13] = "sp", [14] = "lr" }
+
+function arm.stored(instruction)
+  local opcode, thumb = opcode_of(instruction)
+  local single_store = thumb and opcode >> 12 >= 5 and opcode >> 12 <= 8 or not thumb and opcode >> 25 & 7 <= 3
+  local number = thumb and opcode & 7 or opcode >> 12 & 15
+  return single_store and instruction.registers[NAMES[number] or "r" .. number] or nil
 end
 
 return arm

@@ -1,14 +1,8 @@
--- Says which memory a Game Boy instruction is about to touch, so that single-stepping can watch memory.
--- The stack writes of an interrupt belong to no instruction, and are not seen here.
+-- The SM83 of the Game Boy. It says which memory an instruction is about to touch, so that single-stepping can watch
+-- memory. The stack writes of an interrupt belong to no instruction, and are not seen here.
 
-local sm83 = {}
-
----@alias Register fun(name: string): integer
----@alias Peek fun(address: integer): integer
-
----Called before the instruction at `pc` runs, it returns the address, the length, whether it reads and
----whether it writes; or nothing, if no memory will be touched after all.
----@alias Accessor fun(register: Register, pc: integer, peek: Peek): integer?, integer?, boolean?, boolean?
+---@type Cpu
+local sm83 = { order = "<", longest = 3, modes = { sm83 = { decoder = "sm83" } } }
 
 local function bc(register) return register("bc") end
 local function de(register) return register("de") end
@@ -65,10 +59,18 @@ accessors[0xCB] = function(register, pc, peek)
   if operation & 7 == 6 then return register("hl"), 1, true, operation >> 6 ~= 1 end
 end
 
----@param opcode integer the instruction's first byte
----@return Accessor? accessor nil if the instruction never touches data memory
 function sm83.accessor(opcode)
   return accessors[opcode]
+end
+
+local STORES_A = { [0x02] = true, [0x12] = true, [0x22] = true, [0x32] = true, [0xE0] = true, [0xE2] = true,
+  [0xEA] = true }
+
+function sm83.stored(instruction)
+  local opcode, immediate = instruction.bytes:byte(1, 2)
+  if opcode == 0x36 then return immediate end
+  local index = STORES_A[opcode] and 8 or opcode & 0xF8 == 0x70 and (opcode & 7) + 1
+  return index and instruction.registers[("bcdehl?a"):sub(index, index)] or nil
 end
 
 return sm83

@@ -13,10 +13,10 @@ local host = import("base.host")
 local text = import("base.text")
 local presence = import("link.presence")
 local copies = import("machine.copies")
+local game = import("machine.game")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
-local systems = import("machine.systems")
 
 ---@class Battery what is known of one game's
 ---@field driver "person"|"snippet" who has had the game since the memory was last read
@@ -51,9 +51,9 @@ host.on_game_change(forget)
 
 ---@return boolean
 local function exists()
-  local game = host.loaded
-  if not (game and (host.adapter.battery or game.batteries[1])) then return false end
-  local has_battery, rom = systems[game.system].has_battery, game.regions.rom
+  local loaded = host.loaded
+  if not (loaded and (host.adapter.battery or loaded.batteries[1])) then return false end
+  local has_battery, rom = loaded.console.has_battery, loaded.regions.rom
   return not (has_battery and rom) or has_battery(function(at) return host.adapter.read(rom.handle, at, 1):byte() end)
 end
 
@@ -106,7 +106,8 @@ local function look()
   known.seen, known.footer = now, footer
   local hidden = host.game().hidden_save
   if content == known.content and not hidden then return end
-  if host.adapter.battery and content ~= "" then host.resize_save(#content) end
+  local save = host.game().batteries[1]
+  if host.adapter.battery and content ~= "" and #content ~= (save and save.size) then tasks.on_host(game.review) end
   -- Any frame may have changed what cannot be seen.
   local first = not known.content
   local digest = battery.digest_of(hidden and presence.boot .. timeline.frames .. content or content)
@@ -133,7 +134,7 @@ end
 local function keep_whole_state(maker)
   local state, undo = tasks.on_host(host.adapter.save_state), nil
   if state then return copies.keep(state, text.digest(state), maker) end
-  undo = tasks.on_host(host.adapter.watch, "exec", nil, nil, function()
+  undo = tasks.on_host(host.adapter.watch, "exec", nil, function()
     undo()
     local ok, problem = pcall(keep_whole_state, maker)
     if not ok then output.notice(tostring(problem)) end

@@ -5,7 +5,7 @@ local files = import("base.files")
 local home = import("base.home")
 local host = import("base.host")
 local presence = import("link.presence")
-local address = import("machine.address")
+local raw = import("machine.raw")
 local changes = import("runtime.changes")
 local output = import("runtime.output")
 local msgpack = import("values.msgpack")
@@ -32,21 +32,21 @@ end)
 ---@param patch Patch
 ---@return Region?
 local function region_of(patch)
-  return host.game().regions[patch.region] or host.game().unlisted[patch.region]
+  return host.game().regions[patch.region] or host.game().memories[patch.region]
 end
 
 ---@param list Patch[] nothing is done if it is another game's
 ---@param patch Patch
 local function push(list, patch)
   if list ~= applied then return end
-  address.write(region_of(patch), patch.offset, patch.new)
+  raw.write(region_of(patch), patch.offset, patch.new)
   list[#list + 1], unsaved = patch, true
 end
 
 ---@param list Patch[]
 local function pop(list)
   if list ~= applied then return end
-  address.write(region_of(list[#list]), list[#list].offset, list[#list].old)
+  raw.write(region_of(list[#list]), list[#list].offset, list[#list].old)
   list[#list], unsaved = nil, true
 end
 
@@ -63,11 +63,11 @@ end
 ---@param even_same? boolean
 ---@return Patch
 function patches.around(region, offset, length, write, even_same)
-  local patch, list = { region = host.game().by_handle[region.handle].name, offset = offset }, applied
+  local patch, list = { region = region.name, offset = offset }, applied
   changes.make("patch", function()
-    patch.old = address.read(region, offset, length)
+    patch.old = raw.read(region, offset, length)
     local ok, problem = pcall(write)
-    patch.new, patch.problem = address.read(region, offset, length), not ok and problem or nil
+    patch.new, patch.problem = raw.read(region, offset, length), not ok and problem or nil
     if patch.new == patch.old and not (ok and even_same) then return end
     list[#list + 1], unsaved = patch, true
     return function() pop(list) end, 2 * length
@@ -82,8 +82,8 @@ end
 ---@return Patch
 function patches.apply(region, offset, data)
   return patches.around(region, offset, #data, function()
-    address.write(region, offset, data)
-    if address.read(region, offset, #data) ~= data then error("this core does not let scripts change its ROM", 0) end
+    raw.write(region, offset, data)
+    if raw.read(region, offset, #data) ~= data then error("this core does not let scripts change its ROM", 0) end
   end, true)
 end
 
@@ -107,7 +107,7 @@ end
 
 ---For a reset that reads the ROM file again.
 function patches.apply_again()
-  for _, patch in ipairs(applied) do address.write(region_of(patch), patch.offset, patch.new) end
+  for _, patch in ipairs(applied) do raw.write(region_of(patch), patch.offset, patch.new) end
 end
 
 ---@return table[] as they are stored
@@ -129,7 +129,7 @@ local function in_place(list)
     local patch = list[index]
     local region, seen = region_of(patch), covered[patch.region] or {}
     if not region or patch.offset + #patch.new > region.size then return false end
-    local now = address.read(region, patch.offset, #patch.new)
+    local now = raw.read(region, patch.offset, #patch.new)
     for at = 1, #now do
       if not seen[patch.offset + at] and now:byte(at) ~= patch.new:byte(at) then return false end
       seen[patch.offset + at] = true

@@ -3,6 +3,7 @@
 local import = ...
 local host = import("base.host")
 local battery = import("machine.battery")
+local capabilities = import("machine.capabilities")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -27,7 +28,7 @@ local MAGIC, FORMAT = "emulua state\n", 1
 ---Emulators go on showing the old picture after a load, so a state carries its own.
 ---@return string?
 function machine.picture()
-  host.game()
+  if not capabilities.has("pictures") then return nil end
   return workspace.picture_frame == timeline.frames and workspace.picture or tasks.on_host(host.adapter.screenshot)
 end
 
@@ -53,6 +54,7 @@ end
 
 ---@return State
 function machine.save()
+  capabilities.require("states")
   if host.adapter.states_need == "instruction" then machine.to_instruction() end
   local game, data = host.game(), when_allowed(host.adapter.save_state)
   local now = battery.look()
@@ -120,6 +122,7 @@ end
 ---@param save? any what to do with a save of the person's
 ---@param any_rom? boolean
 function machine.load(state, save, any_rom)
+  capabilities.require("states")
   local game = host.game()
   save = save ~= nil and check.choice(save, "save option", { keep = "keep", restore = "restore" }) or nil
   if state.emulator ~= host.emulator() or state.rom_hash ~= game.rom_hash and not any_rom then

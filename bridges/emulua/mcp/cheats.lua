@@ -1,75 +1,81 @@
 -- `mcp`: freezing values, and patching the emulator's copy of the ROM.
 
 local import = ...
-local files = import("base.files")
 local host = import("base.host")
 local interrupts = import("base.interrupts")
-local address = import("machine.address")
-local code = import("machine.code")
+local access = import("machine.access")
+local capabilities = import("machine.capabilities")
+local freezes = import("machine.freezes")
 local ips = import("machine.ips")
+local map = import("machine.map")
 local patches = import("machine.patches")
+local places = import("machine.places")
+local raw = import("machine.raw")
 local writes = import("machine.writes")
 local work = import("mcp.files")
-local memory = import("mcp.memory")
-local callbacks = import("runtime.callbacks")
+local data = import("mcp.memory.data")
 local tasks = import("runtime.tasks")
 local check = import("values.check")
 local marks = import("values.marks")
-local types = import("values.types")
 
 interrupts.allow()
 
 local cheats = {}
 
--- In another game, the same address is something else.
-host.on_game_change(function() callbacks.remove_where(function(callback) return callback.frozen end) end)
-
----Write the bytes after every frame.
----@param frozen {region?: string, offset: integer, data: string} without a region, on the bus
----@param label string
-function cheats.keep_frozen(frozen, label)
-  local region, offset, data = host.game().regions[frozen.region] or host.game().bus, frozen.offset, frozen.data
-  callbacks.remove_where(function(old)
-    return old.frozen and old.frozen.region == frozen.region and old.frozen.offset == offset
-  end)
-  callbacks.add(host.adapter.frame_event, function()
-    if not (region.battery and address.read(region, offset, #data) == data) then writes.put(region, offset, data) end
-  end, label, { frozen = frozen })
+---@param word string
+---@return boolean
+local function could_be_a_type(word)
+  word = word:lower()
+  return (word:find("^[usif]%d") or word:find("^u?int%d*$") or word:find("^bcd")
+    or (" byte word dword short long float signed unsigned "):find(" " .. word .. " ", 1, true)) ~= nil
 end
 
----@param place integer|string
+---@param where any
 ---@param value integer|string|integer[]
 ---@param type_name? string or the label, if there is no type
 ---@param label? string
 ---@return string label
-function cheats.freeze(place, value, type_name, label)
-  if label == nil and type(type_name) == "string" and not type_name:find("^[usb]c?d?%d") then
+function cheats.freeze(where, value, type_name, label)
+  if label == nil and type(type_name) == "string" and not could_be_a_type(type_name) then
     type_name, label = nil, type_name
   end
-  local data = types.bytes_of(value, type_name)
-  local region, offset = address.locate(place, #data)
-  if region.is_rom then error(("0x%X is in ROM: change it with mcp.patch"):format(offset), 0) end
-  label = label or ("freeze %s"):format(type(place) == "string" and place or ("0x%X"):format(place))
+  if label ~= nil and host.game().regions[check.type(label, "the label", "string"):lower()] then
+    error(('mcp.freeze takes a label there, and no region: write the place as in "%s:0x10"'):format(label), 0)
+  end
+  local bytes = data.bytes_of(value, type_name)
+  local place = places.of(where, #bytes)
+  local pieces = place.region and { place } or map.pieces(place.address, #bytes)
+  local region = not pieces[2] and pieces[1] and not pieces[1].unsure and pieces[1].region or nil
+  if region and region.is_rom then
+    error(("%s is in ROM: change it with mcp.patch"):format(places.describe(place)), 0)
+  end
+  local frozen = region and not region.is_io and { region = region.name, offset = pieces[1].offset }
+    or { offset = place.address }
+  frozen.data, label = bytes, label or "freeze " .. (type(where) == "string" and where or places.describe(place))
   tasks.atomic(function()
-    memory.write(place, data)
-    cheats.keep_frozen({ region = region.name, offset = offset, data = data }, label)
+    access.write(place, bytes)
+    freezes.keep(frozen, label)
   end)
   return label
 end
 
----@param place integer|string
+---@param where any
 ---@param value integer|string|integer[]
 ---@param region_name? string
 ---@return {rom_offset: integer, old: string}
-function cheats.patch(place, value, region_name)
-  local data = types.bytes_of(value)
-  local region, offset = address.locate(place, #data, region_name)
-  local rom_offset = not region.name and code.rom_offset(offset)
-  if rom_offset then region, offset = address.locate(rom_offset, #data, "rom") end
-  if not region.is_rom then
-    error(("0x%X is not in ROM: change RAM with mcp.write or mcp.freeze"):format(offset), 0)
+function cheats.patch(where, value, region_name)
+  capabilities.require("patches")
+  local bytes = data.bytes_of(value)
+  local place = places.of(where, #bytes, region_name)
+  local pieces = place.region and { place } or map.pieces(place.address, math.max(#bytes, 1))
+  local region, offset = pieces[1].region, pieces[1].offset
+  if not (region and region.is_rom) then
+    error(("%s is not in ROM: change RAM with mcp.write or mcp.freeze"):format(places.describe(place)), 0)
+  elseif pieces[2] then
+    error(("the bus shows another part of memory from 0x%X on; patch each part by itself"):format(pieces[2].address), 0)
   end
-  return { rom_offset = offset, old = marks.as_binary(writes.put(region, offset, data).old) }
+  return places.attach({ rom_offset = offset, old = marks.as_binary(writes.put(region, offset, bytes).old) },
+    { region = region, offset = offset })
 end
 
 ---@param which? "all" the last one when left out
@@ -82,42 +88,46 @@ function cheats.unpatch(which)
   return #list
 end
 
-local INES_HEADER, TRAINER, COPIER_HEADER = 16, 512, 512
-
 ---How many bytes come before the ROM in its file.
 ---@return integer size
 ---@return boolean certain
 local function header_size()
-  local game = host.game()
-  local start = game.rom_path and files.read(game.rom_path, 16)
-  local size = 0
-  if game.system == "NES" then
-    local known = start ~= nil and start:sub(1, 4) == "NES\x1A" and #start == 16
-    return INES_HEADER + (known and start:byte(7) & 4 ~= 0 and TRAINER or 0), known
-  elseif game.system ~= "SNES" and game.system ~= "PcEngine" and game.system ~= "Sms" then
-    return 0, true
-  end
-  local file = start and not start:find("^PK") and not start:find("^7z") and io.open(game.rom_path, "rb")
-  if file then
-    size = file:seek("end") % 1024 == COPIER_HEADER and COPIER_HEADER or 0
-    file:close()
-  end
-  return size, file and true or false
+  local path, header = host.game().rom_path, host.game().console.header
+  if not header then return 0, true end
+  local file = path and io.open(path, "rb")
+  local start, size = file and file:read(16), file and file:seek("end")
+  if file then file:close() end
+  if not start or start:find("^PK") or start:find("^7z") then return header(), false end
+  return header(start, size), true
 end
+
+---@return table<string, integer> where each region lies in the ROM's file, after its header
+local function file_starts()
+  local starts, at = {}, 0
+  for _, name in ipairs(host.game().console.file_order or { "rom" }) do
+    starts[name], at = at, at + (host.game().regions[name] or { size = 0 }).size
+  end
+  return starts
+end
+
+local OTHER_FORMATS = " bps ups aps ppf rup xdelta vcdiff "
 
 ---@param name string
 ---@param header? integer bytes before the ROM in the file that the patch is for
 ---@return {path: string, changed_bytes: integer, header: integer, note?: string}
 function cheats.export_patch(name, header)
-  local certain = true
+  local certain, suffix = true, check.type(name, "the name", "string"):lower():match("%.(%w+)$") or ""
+  if OTHER_FORMATS:find(" " .. suffix .. " ", 1, true) then
+    error(("mcp.export_patch writes IPS, not %s; end the name in .ips"):format(suffix:upper()), 0)
+  end
   if header == nil then header, certain = header_size() end
   check.integer(header, "the header's size", 0)
-  local rom, changes, original, count = address.region("rom"), {}, {}, 0
+  local rom, starts, changes, original, count = places.region("rom"), file_starts(), {}, {}, 0
   for _, patch in ipairs(patches.list()) do
-    if patch.region ~= rom.name and patch.region ~= "chr" then
+    if not starts[patch.region] then
       error(("%s has been changed, and is no part of the ROM file; mcp.unpatch undoes that"):format(patch.region), 0)
     end
-    local start = header + patch.offset + (patch.region == "chr" and rom.size or 0) - 1
+    local start = header + patch.offset + starts[patch.region] - 1
     for index = 1, #patch.new do
       original[start + index] = original[start + index] or patch.old:byte(index)
       changes[start + index] = patch.new:byte(index) ~= original[start + index] and patch.new:byte(index) or nil
@@ -125,9 +135,9 @@ function cheats.export_patch(name, header)
   end
   for _ in pairs(changes) do count = count + 1 end
   if count == 0 then error("there is nothing to export: no mcp.patch has changed the ROM", 0) end
-  local data = ips.encode(changes, function(offset) return address.read(rom, offset - header, 1):byte() end)
-  name = check.type(name, "the name", "string"):lower():find("%.ips$") and name or name .. ".ips"
-  return { path = work.save(name, data), changed_bytes = count, header = header, note = not certain
+  local patch = ips.encode(changes, function(offset) return raw.read(rom, offset - header, 1):byte() end)
+  name = suffix == "ips" and name or name .. ".ips"
+  return { path = work.save(name, patch), changed_bytes = count, header = header, note = not certain
     and "the ROM file could not be read, so this header size is the usual one; pass another as argument 2" or nil }
 end
 

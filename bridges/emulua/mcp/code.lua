@@ -4,19 +4,24 @@ local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
 local text = import("base.text")
-local address = import("machine.address")
+local access = import("machine.access")
+local capabilities = import("machine.capabilities")
 local code = import("machine.code")
+local places = import("machine.places")
 local machine = import("machine.state")
+local symbols = import("machine.symbols")
+local targets = import("machine.targets")
+local coverage = import("mcp.code.coverage")
+local who = import("mcp.code.who")
 local memory = import("mcp.memory")
 local hold = import("runtime.hold")
 local timeline = import("runtime.timeline")
-local workspace = import("runtime.workspace")
 local check = import("values.check")
 local marks = import("values.marks")
 
 interrupts.allow()
 
-local follow = {}
+local library = { who_writes = who.who_writes, who_reads = who.who_reads, coverage = coverage.coverage }
 
 local DEFAULT_FRAMES, MOST_LINES, MOST_STEPS = 300, 10000, 10000000
 
@@ -28,9 +33,10 @@ function Listing:__tostring()
   local lines = {}
   for _, row in ipairs(self) do
     if row.label then lines[#lines + 1] = row.label .. ":" end
-    local note = row.bytes or row.changed
+    local note = row.changed or not row.pc and row.bytes
+    local what = row.code or row.bytes
     lines[#lines + 1] = ("%04X  %s"):format(row.address or row.pc,
-      note and ("%-24s ; %s"):format(row.code, note) or row.code or "")
+      note and ("%-24s ; %s"):format(what, note) or what)
   end
   return table.concat(lines, "\n")
 end
@@ -41,33 +47,34 @@ local function stop_here()
   hold.take()
   local registers = memory.registers()
   if not registers.pc then return { registers = registers } end
-  local place = code.place(registers.pc)
-  code.annotate({ place }, { code.listing(place.pc, code.bytes_at(place.pc), registers) })
-  place.registers = registers
-  return place
+  local hit = code.hit(registers.pc, code.mode(registers))
+  code.annotate({ hit }, { [hit] = { bytes = code.bytes_at(hit.pc), mode = code.mode(registers) } })
+  hit.registers = registers
+  return hit
 end
 
----@param place integer|string
+---@param where any
+---@return Place
+local function instruction_place(where)
+  local place, untag = places.of(where, 1), code.cpu().untag
+  local tag = untag and places.address(place) - untag(places.address(place)) or 0
+  return tag == 0 and place or places.shift(place, -tag)
+end
+
+---@param where any
 ---@param action? integer|function how many frames to try, or what to do meanwhile
 ---@return table|false stop
 ---@return string? problem
-function follow.run_until(place, action)
-  host.require("watch")
-  local system = host.game().system
-  local symbol = type(place) == "string" and address.symbol(place) or {}
-  local target, offset = address.bus(place), symbol.region == "rom" and symbol.offset or nil
-  if system == "GBA" then target = target & ~1 end -- Pointers to Thumb code are odd.
-  -- The SNES runs its code from any of several mirrors, and a NES mapper may put a bank anywhere.
-  local mask = system == "NES" and offset and 0x1FFF or system == "SNES" and 0x7FFF or nil
-  if system == "SNES" then offset = offset or code.rom_offset(target) end
+function library.run_until(where, action)
+  capabilities.require("watch")
+  capabilities.require("hold")
+  local place = instruction_place(where)
+  local target, distance = targets.of(place, 1)
   local frames = type(action) == "function" and DEFAULT_FRAMES or check.integer(action or DEFAULT_FRAMES, "frames", 1)
-  local reached, lapsed = timeline.run_to(not mask and target or nil, function(pc)
-    if mask and (pc ~ target) & mask ~= 0 then return false end
-    if offset then return code.rom_offset(pc) == offset end
-    return address.system().canonical(pc) == address.system().canonical(target)
-  end, frames, type(action) == "function" and action or nil)
-  if not reached then return false, lapsed or ("0x%X was not reached in %d frames"):format(target, frames) end
-  return stop_here()
+  local reached, lapsed = timeline.run_to(target, function(pc) return distance(pc) == 0 end, frames,
+    type(action) == "function" and action or nil)
+  if reached then return stop_here() end
+  return false, lapsed or ("%s was not reached in %d frames"):format(places.describe(place), frames)
 end
 
 ---Run some instructions, telling `each` of the address of the next one after each.
@@ -85,8 +92,8 @@ end
 
 ---@param count? integer
 ---@return table stop
-function follow.step(count)
-  host.require("step")
+function library.step(count)
+  capabilities.require("step")
   count = check.integer(count or 1, "the count", 1, MOST_STEPS)
   machine.to_instruction()
   run_instructions(count)
@@ -106,57 +113,72 @@ end
 
 ---@param count? integer
 ---@return table[]
-function follow.trace(count)
-  host.require("step")
+function library.trace(count)
+  capabilities.require("step")
   count = check.integer(count or 20, "the count", 1, MOST_LINES)
   machine.to_instruction()
-  local rows, listings, labels, before = {}, {}, {}, memory.registers()
+  local rows, instructions, hits, before = {}, {}, {}, memory.registers()
   ---@param pc integer
   local function begin(pc)
-    local bytes = code.bytes_at(pc)
-    local key = pc .. bytes
-    if labels[key] == nil then labels[key] = next(workspace.labels) and code.place(pc).label or false end
-    rows[#rows + 1], listings[#rows + 1] = { pc = pc, label = labels[key] or nil }, code.listing(pc, bytes, before)
+    local instruction = { bytes = code.bytes_at(pc), mode = code.mode(before) }
+    local key = pc .. instruction.bytes
+    hits[key] = hits[key] or code.hit(pc, instruction.mode)
+    local row = places.attach({ pc = pc, label = hits[key].label }, places.of(hits[key], 1))
+    rows[#rows + 1], instructions[row] = row, instruction
   end
   begin(before.pc or error("mcp.trace does not know this system's program counter; mcp.step works", 0))
   run_instructions(count, function(pc)
-    local after = host.adapter.registers()
-    rows[#rows].changed, before = changes(before, after), after
+    local after, last = host.adapter.registers(), rows[#rows]
+    local instruction = instructions[last]
+    -- With nothing to read the code, the next instruction's address shows how long this one is.
+    if not instruction.mode and pc > last.pc then instruction.bytes = instruction.bytes:sub(1, pc - last.pc) end
+    last.changed, before = changes(before, after), after
     if #rows < count then begin(pc) end
   end)
   hold.take()
-  code.annotate(rows, listings)
+  code.annotate(rows, instructions)
   return setmetatable(rows, Listing)
 end
 
-local MODES = { arm = { cpu = "arm" }, thumb = { cpu = "thumb" }, a8i8 = { wide_a = false, wide_index = false },
-  a16i8 = { wide_a = true, wide_index = false }, a8i16 = { wide_a = false, wide_index = true },
-  a16i16 = { wide_a = true, wide_index = true } }
+---@param place Place
+---@param address integer
+---@param bytes string
+---@return string?
+local function likely_mode(place, address, bytes)
+  local registers = capabilities.has("registers") and memory.registers() or {}
+  local guess = registers.pc ~= address and code.cpu().guess_mode
+  return place.mode or guess and guess(address, bytes) or code.mode(registers)
+end
 
----@param place? integer|string the next instruction when left out
+-- Enough for a guess at the mode.
+local FEWEST_BYTES = 32
+
+---@param where? any the next instruction when left out
 ---@param count? integer
----@param mode? string the CPU's present mode when left out
+---@param mode? string
 ---@return table[]
-function follow.disassemble(place, count, mode)
-  count = check.integer(count or 10, "the count", 1, MOST_LINES)
-  local registers = host.game().lacks.registers and {} or memory.registers()
-  place = place or memory.registers().pc
-  local pc = address.bus(place)
-  if host.game().system == "GBA" and pc & 3 ~= 0 then mode = mode or "thumb" end
-  local odd = host.game().system == "GBA" and pc & 1 or 0
-  local region, offset = address.locate(place, 1)
-  pc, offset = pc - odd, offset - odd
-  local bytes = address.read(region, offset, math.min(count * code.LONGEST, region.size - offset))
-  local listing = code.listing(pc, bytes, registers)
-  for key, value in pairs(mode and check.choice(mode, "mode", MODES) or {}) do listing[key] = value end
-  listing.count = count
-  local rows, rom_offset = {}, region.name == "rom" and offset or next(workspace.labels) and code.rom_offset(pc)
-  for index, found in ipairs(code.disassemble({ listing })[1]) do
-    local at, size = found[1] - pc, found[2]
-    rows[index] = { address = found[1], code = found[3], label = code.label(found[1], rom_offset and rom_offset + at),
-      bytes = ("%02X"):rep(size, " "):format(bytes:byte(at + 1, at + size)) }
+function library.disassemble(where, count, mode)
+  local game, cpu = host.game(), code.cpu()
+  if not next(cpu.modes) then
+    error(("emulua has no disassembler for the %s's CPU; mcp.hexdump and mcp.trace show bytes"):format(game.system), 0)
+  end
+  count, where = check.integer(count or 10, "the count", 1, MOST_LINES), where or memory.registers().pc
+  if mode ~= nil then check.choice(mode, "mode", cpu.modes) end
+  local place = instruction_place(where)
+  local address, space = places.address(place), place.region or game.bus
+  local room = space and space.size - (place.offset or address) or math.maxinteger
+  local bytes = access.read(place, math.min(math.max(count * cpu.longest, FEWEST_BYTES), room))
+  -- A tag on the pointer tells the mode, so the guess sees the address as it was given.
+  mode = mode and mode:lower() or likely_mode(place, places.address(places.of(where, 1)), bytes)
+  local rows, region, offset = {}, places.behind(place)
+  for index, found in ipairs(code.disassemble({ code.listing(address, bytes, mode, count) })[1]) do
+    local at, size = found[1] - address, found[2]
+    local own = places.shift(place, at)
+    own.mode = mode
+    rows[index] = places.attach({ address = found[1], code = found[3], bytes = text.hex(bytes:sub(at + 1, at + size)),
+      label = symbols.label(found[1], region, offset and offset + at) }, own)
   end
   return setmetatable(marks.as_hex(rows), Listing)
 end
 
-return follow
+return library

@@ -2,6 +2,7 @@
 
 local import = ...
 local host = import("base.host")
+local capabilities = import("machine.capabilities")
 local pads = import("runtime.pads")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -19,7 +20,7 @@ local MOST_PORTS = 8
 function input.press(buttons, frames, port)
   frames = check.integer(frames or DEFAULT_FRAMES, "frames", 1, 1 << 40)
   port = check.integer(port or 1, "the port", 1, MOST_PORTS)
-  host.game()
+  capabilities.require("input")
   local valid, pressed = {}, {}
   for _, name in ipairs(tasks.on_host(host.adapter.buttons, port)) do
     valid[name:gsub("^%l", string.upper)] = name

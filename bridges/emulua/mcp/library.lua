@@ -1,50 +1,63 @@
--- The `mcp` table: which module has each function. A module is compiled when it is first used.
+-- The `mcp` table. Each topic of the help is a module here, which is compiled when it is first used.
 
 local import = ...
+local boot = import("boot")
 
-local MODULES = {
-  ["mcp.time"] = "wait wait_until frame hold release reset",
-  ["mcp.input"] = "press",
-  ["mcp.memory"] = "read write bytes hexdump regions registers",
-  ["mcp.states"] = "screenshot save_state load_state",
-  ["mcp.callbacks"] = "on_frame spawn callbacks clear run",
-  ["mcp.files"] = "save load",
-  ["mcp.replies.paging"] = "more last",
-  ["mcp.replies"] = "info help",
-  ["mcp.search"] = "search",
-  ["mcp.text"] = "find find_text decode",
-  ["mcp.code.who"] = "who_writes who_reads",
-  ["mcp.code"] = "run_until step trace disassemble",
-  ["mcp.code.coverage"] = "coverage",
-  ["mcp.cheats"] = "freeze patch unpatch export_patch",
-  ["mcp.symbols"] = "symbols",
+---Every function, by topic. The tests hold the help and the tool's description against this.
+local FUNCTIONS = {
+  time = "wait(frames) wait_until(fn, max_frames) frame() hold() release(reason) reset()",
+  input = "press(buttons, frames, port)",
+  memory = [[read(place, type, region) write(place, value, type, region) bytes(place, length, region)
+    hexdump(place, length, region) hex(digits) regions() registers(values)]],
+  states = "screenshot(png) save_state(name) load_state(name, options)",
+  callbacks = "on_frame(fn, label) spawn(fn, label) callbacks() clear(label)",
+  files = "save(name, bytes) load(name)",
+  replies = "more() last() info() help(topic) run(code, description)",
+  search = "search(options)",
+  code = [[who_writes(place, action, type) who_reads(place, action, type) run_until(place, action) step(n) trace(n)
+    disassemble(place, n, mode) coverage(action)]],
+  text = "find(pattern, region) find_text(word, region) decode(place, table, length, region)",
+  cheats = "freeze(place, value, type, label) patch(place, bytes, region) unpatch(which) export_patch(name, header)",
+  symbols = "symbols(file)",
 }
 
--- What those modules import that the core does not.
-local SUPPORT = [[mcp/time/checkpoint.lua values/types.lua machine/ips.lua mcp/formats/lines.lua
-  mcp/formats/symbols.lua mcp/formats/tbl.lua
-  cpu/arm.lua core/hints.lua core/commands.lua help/mcp.md]]
-
-local library = {}
+local library = { FUNCTIONS = FUNCTIONS }
 
 ---Read every file that is compiled later, while the bridge's folder is sure to be reachable.
 ---@param kind string the emulator's
-function library.read_ahead(kind)
-  local text_of = import("boot").text_of
-  for module in pairs(MODULES) do text_of(module:gsub("%.", "/") .. ".lua") end
-  for name in SUPPORT:gmatch("%S+") do text_of(name) end
-  text_of("help/" .. kind .. ".md")
+---@param ... string more modules
+function library.read_ahead(kind, ...)
+  local seen = {}
+  local function read(module)
+    if seen[module] or module == "boot" then return end
+    seen[module] = true
+    local source = boot.text_of(module:gsub("%.", "/") .. ".lua")
+    for imported in source:gmatch('import%("([%w_.]+%w)"%)') do read(imported) end
+  end
+  for topic in pairs(FUNCTIONS) do read("mcp." .. topic) end
+  for _, module in ipairs({ ... }) do read(module) end
+  boot.text_of("help/mcp.md")
+  if boot.has("help/" .. kind .. ".md") then boot.text_of("help/" .. kind .. ".md") end
+end
+
+---@param signature string
+---@param most integer
+local function refuse_extras(signature, most, ...)
+  for at = most + 1, select("#", ...) do
+    if select(at, ...) ~= nil then error(("mcp.%s has no use for argument %d"):format(signature, at), 0) end
+  end
 end
 
 ---@return table<string, function>
 function library.new()
   local mcp = {}
-  for module, names in pairs(MODULES) do
-    for name in names:gmatch("%S+") do
-      local fn
+  for topic, signatures in pairs(FUNCTIONS) do
+    for name, parameters in string.gmatch(signatures, "([%w_]+)(%b())") do
+      local fn, most = nil, select(2, string.gsub(parameters, "[%w_]+", ""))
       mcp[name] = function(...)
         if rawequal(..., mcp) then error(("write mcp.%s(...), with a dot"):format(name), 0) end
-        fn = fn or import(module)[name]
+        if select("#", ...) > most then refuse_extras(name .. parameters, most, ...) end
+        fn = fn or import("mcp." .. topic)[name]
         return fn(...)
       end
     end

@@ -1,27 +1,29 @@
--- `mcp`: what is connected, and how to use it. The text is in ../help, which the server also serves.
+-- `mcp`: long replies, what is connected, and how to use it. The help's text is in ../help.
 
 local import = ...
 local host = import("base.host")
 local text = import("base.text")
 local presence = import("link.presence")
+local capabilities = import("machine.capabilities")
+local paging = import("mcp.replies.paging")
+local compile = import("runtime.compile")
+local tasks = import("runtime.tasks")
 local workspace = import("runtime.workspace")
 local environment = import("sandbox.environment")
 local sandbox = import("sandbox.policy")
+local check = import("values.check")
 
-local discovery = {}
+local replies = { more = paging.more, last = paging.last }
 
-local CAPABILITIES = { "registers", "watch", "step", "coverage", "reset" }
 local NAMES_BYTES = 4000
 
 ---@return table
-function discovery.info()
+function replies.info()
   local adapter, game = host.adapter, host.loaded or {}
-  local capabilities = {}
-  for _, name in ipairs(CAPABILITIES) do capabilities[name] = game.lacks ~= nil and not game.lacks[name] end
   local recorded = workspace.recorded or { id = presence.card.id, version = adapter.version,
     windowless = adapter.windowless == true }
   return { emulator = adapter.kind, version = recorded.version, id = recorded.id, system = game.system,
-    core = game.core, rom = game.rom, rom_hash = game.rom_hash, capabilities = capabilities,
+    core = game.core, rom = game.rom, rom_hash = game.rom_hash, capabilities = capabilities.all(),
     windowless = recorded.windowless, sandboxed = not sandbox.lifted(), work_folder = sandbox.work_folder() }
 end
 
@@ -59,11 +61,12 @@ end
 
 ---@param topic? string a section, a function of `mcp`, "native", or a native library
 ---@return string
-function discovery.help(topic)
+function replies.help(topic)
   local manual = help_file("mcp")
   if topic == nil then return (manual:match("^(.-)\n\n## ")) end
   local name, topics = tostring(topic):gsub("^mcp%.", ""), {}
   if name == "native" or name:lower() == host.adapter.kind then
+    if not host.adapter.expose then return ("%s has no API of its own here"):format(host.adapter.name) end
     return ("%s\nNames in this %s:\n%s"):format(help_file(host.adapter.kind), host.adapter.name,
       list_groups(native_groups()))
   end
@@ -80,4 +83,18 @@ function discovery.help(topic)
       table.concat(topics, ", ")), 0)
 end
 
-return discovery
+---Run code as a call of its own would be run; exported scripts are made of these.
+---@param code string
+---@param description? string
+---@return any ...
+function replies.run(code, description)
+  local task = tasks.current
+  local outer = task.origin
+  if description ~= nil then check.type(description, "the description", "string") end
+  local chunk, problem = compile(check.type(code, "the code", "string"), outer.call.seq, workspace.env)
+  local _ <close> = tasks.defer(function() task.origin = outer end)
+  task.origin = { call = outer.call, part = {}, label = description or outer.label, unsafe = outer.unsafe }
+  return (chunk or error(problem, 0))()
+end
+
+return replies

@@ -8,7 +8,8 @@ local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
 local text = import("base.text")
-local address = import("machine.address")
+local places = import("machine.places")
+local raw = import("machine.raw")
 local tasks = import("runtime.tasks")
 local check = import("values.check")
 local marks = import("values.marks")
@@ -84,7 +85,7 @@ local function reader(blocks)
   local whole = {}
   for _, block in ipairs(blocks) do
     local key = #blocks < FEW_BLOCKS and block or block.region
-    whole[key] = whole[key] or address.read(block.region, key.start or 0, key.size or #block.data)
+    whole[key] = whole[key] or raw.read(block.region, key.start or 0, key.size or #block.data)
   end
   return function(block) return whole[block] or whole[block.region]:sub(block.start + 1, block.start + #block.data) end
 end
@@ -112,23 +113,42 @@ end
 
 ---@param state table
 ---@param most integer
----@return {address?: integer, bank?: integer, region?: string, offset?: integer, value: integer}[]
-local function candidates(state, most)
-  local list = {}
+---@param each fun(region: Region, offset: integer, seen: table): any
+---@return any[]
+local function candidates(state, most, each)
+  local list, seen = {}, {}
   for _, block in ipairs(state.blocks) do
     for index = 1, math.min(#block.offsets, most - #list) do
-      local at = block.offsets:byte(index)
-      local row = { value = types.decode(state.kind, block.data, at + 1) }
-      row.address, row.bank = address.on_bus(block.region.name, block.start + at)
-      if row.bank or not row.address then row.region, row.offset = block.region.name, block.start + at end
-      list[#list + 1] = row
+      list[#list + 1] = each(block.region, block.start + block.offsets:byte(index), seen)
     end
   end
   return list
 end
 
+---A search as it is shown: its hits have today's values, and not those of its last step.
+---@param search table
+---@return {count: integer, hits?: table[], note?: string}
+local function view(search)
+  local state = states[search]
+  if state.rom ~= (host.loaded or {}).rom_hash then return { count = state.count, note = "made in another game" } end
+  local hits = candidates(state, SHOWN, function(region, offset, seen)
+    local hit = places.hit(region, offset, seen)
+    hit.value = types.decode(state.kind, raw.read(region, offset, state.kind.size))
+    return hit
+  end)
+  return { count = state.count, hits = hits, note = state.count == 0 and ("filter %d left nothing, and s:undo() goes"
+    .. " back to before it; a number may be signed, BCD, off by one, one digit a byte, or of another width")
+    :format(state.filters) or nil }
+end
+
 local Search = {}
-Search.__index = Search
+
+local Fields = { __pairs = function(search) return next, view(search) end }
+
+function Fields.__index(search, key)
+  if key == "count" then return states[search].count end
+  return Search[key] or (key == "hits" or key == "note") and view(search)[key] or nil
+end
 
 ---@param search any
 ---@return table
@@ -146,16 +166,16 @@ local function show(search, blocks, before)
   local state, count = states[search], 0
   state.blocks, state.before = blocks, before
   for _, block in ipairs(blocks) do count = count + #block.offsets end
-  search.count, search.hits = count, candidates(state, SHOWN)
-  search.note = count == 0 and ("filter %d left nothing, and s:undo() goes back to before it; a number may be"
-    .. " signed, BCD, off by one, one digit a byte, or of another width"):format(state.filters) or nil
+  state.count = count
   return search
 end
 
 ---@param name string
 ---@param n? integer
+---@param extra nil
 ---@return table self
-function Search:filter(name, n)
+function Search:filter(name, n, extra)
+  if extra ~= nil then error("s:filter(how, n) has no use for a third argument", 0) end
   local state = state_of(self)
   local kind, make = state.kind, check.choice(name, "filter", FILTERS)
   name = name:lower()
@@ -179,12 +199,15 @@ function Search:undo()
   return show(self, state.before)
 end
 
----@return integer[] bus addresses; offsets, for a region that has no place on the bus
+---@return (integer|string)[] a number wherever that alone always reaches the byte
 function Search:addresses()
-  local list = candidates(state_of(self), MOST_ADDRESSES + 1)
-  if #list > MOST_ADDRESSES then error(("over %d candidates are left; filter first"):format(MOST_ADDRESSES), 0) end
-  for index, row in ipairs(list) do list[index] = row.address or row.offset end
-  return marks.as_hex(list)
+  local state = state_of(self)
+  if state.count > MOST_ADDRESSES then
+    error(("over %d candidates are left; filter first"):format(MOST_ADDRESSES), 0)
+  end
+  return marks.as_hex(candidates(state, MOST_ADDRESSES, function(region, offset, seen)
+    return places.written({ region = region, offset = offset }, seen)
+  end))
 end
 
 ---@param region Region
@@ -192,7 +215,7 @@ end
 ---@param step integer
 ---@param blocks Block[] added to
 local function cut_up(region, size, step, blocks)
-  local data, every = address.read(region, 0, region.size), {}
+  local data, every = raw.read(region, 0, region.size), {}
   for at = 0, BLOCK - 1, step do every[#every + 1] = at end
   local all = string.char(table.unpack(every))
   for start = 0, region.size - size, BLOCK do
@@ -205,10 +228,11 @@ end
 ---@param game Game
 ---@return string[]
 local function work_ram(game)
-  if address.system().work then return address.system().work end
+  if game.console.work then return game.console.work end
   local names = text.sorted_keys(game.regions)
   for _, name in ipairs(names) do
-    if name:find("WorkRam$") or name:find("^Main ") or name:find("^W?RAM$") then return { name } end
+    local bare = name:lower():gsub("[ _]", "")
+    if bare:find("workram") or bare:find("^main") or bare:find("^[wr]?d?ram$") then return { name } end
   end
   error(('say where to search, as in mcp.search{region = "%s"}; valid: %s')
     :format(names[1], table.concat(names, ", ")), 0)
@@ -221,11 +245,13 @@ local search = {}
 function search.search(options)
   options = check.options(type(options) == "number" and { value = options } or options, "value type region")
   local game, kind, blocks = host.game(), types.get(options.type), {}
-  local step = game.system == "GBA" and kind.size ~= 3 and kind.size or 1 -- ARM aligns its values.
-  for _, name in ipairs(options.region ~= nil and { address.region(options.region).name } or work_ram(game)) do
-    if game.regions[name] then cut_up(game.regions[name], kind.size, step, blocks) end
+  local step = kind.size ~= 3 and math.min(kind.size, game.console.cpu.aligns or 1) or 1
+  for _, name in ipairs(options.region ~= nil and { options.region } or work_ram(game)) do
+    local region = options.region ~= nil and places.region(name) or game.regions[name]
+    if region then cut_up(region, kind.size, step, blocks) end
   end
-  local result = setmetatable({}, Search)
+  local result = setmetatable({}, Fields)
+  marks.views[result] = view
   states[result] = { kind = kind, rom = game.rom_hash, filters = 0 }
   show(result, blocks)
   return options.value ~= nil and result:filter("equals", options.value) or result

@@ -6,6 +6,7 @@ local home = import("base.home")
 local host = import("base.host")
 local limits = import("base.limits")
 local text = import("base.text")
+local capabilities = import("machine.capabilities")
 local machine = import("machine.state")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
@@ -24,6 +25,7 @@ function states.screenshot(png)
   if png ~= nil and (type(png) ~= "string" or png:sub(1, 4) ~= "\x89PNG") then
     error("mcp.screenshot takes no argument, or the bytes of a PNG; the picture comes with the reply", 0)
   end
+  if not png then capabilities.require("pictures") end
   png = png or machine.picture() or error("this emulator draws no picture; one that emulua launches does", 0)
   output.picture(png, tasks.current.origin.call.roomy)
 end

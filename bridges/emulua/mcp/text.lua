@@ -1,25 +1,30 @@
 -- `mcp`: finding byte patterns and text, and decoding text.
 
 local import = ...
+local host = import("base.host")
 local interrupts = import("base.interrupts")
-local address = import("machine.address")
+local access = import("machine.access")
+local map = import("machine.map")
+local places = import("machine.places")
+local raw = import("machine.raw")
 local work = import("mcp.files")
 local tbl = import("mcp.formats.tbl")
+local data = import("mcp.memory.data")
+local output = import("runtime.output")
 local check = import("values.check")
 local marks = import("values.marks")
-local types = import("values.types")
 
 interrupts.allow()
 
-local find = {}
+local library = {}
 
 local MOST_HITS, MOST_TEXT_HITS, LONGEST_PATTERN, PREVIEW, DEFAULT_LENGTH = 1000, 20, 1024, 48, 256
 
 ---Each offset, from 0, at which the pattern matches.
----@param data string
+---@param content string
 ---@param pattern (integer|false)[] false matches any byte
 ---@return fun(): integer?
-local function matches(data, pattern)
+local function matches(content, pattern)
   local anchor, anchor_at, run = "", 1, ""
   for index, byte in ipairs(pattern) do
     run = byte and run .. string.char(byte) or ""
@@ -28,12 +33,12 @@ local function matches(data, pattern)
   local from = anchor_at
   return function()
     while true do
-      local at = data:find(anchor, from, true)
+      local at = content:find(anchor, from, true)
       local start = at and at - anchor_at
-      if not at or start + #pattern > #data then return nil end
+      if not at or start + #pattern > #content then return nil end
       from = at + 1
       local index = 1
-      while index <= #pattern and (not pattern[index] or pattern[index] == data:byte(start + index)) do
+      while index <= #pattern and (not pattern[index] or pattern[index] == content:byte(start + index)) do
         index = index + 1
       end
       if index > #pattern then return start end
@@ -44,8 +49,9 @@ end
 ---@param pattern any
 ---@return (integer|false)[]
 local function parse_pattern(pattern)
-  if type(pattern) == "table" then return { types.bytes_of(pattern):byte(1, LONGEST_PATTERN + 1) } end
-  local digits, bytes = check.type(pattern, "the pattern", "string"):gsub("0[xX]", ""):gsub("[%s,$]", ""), {}
+  if type(pattern) == "table" then return { data.bytes_of(pattern):byte(1, LONGEST_PATTERN + 1) } end
+  if type(pattern) == "string" and marks.is_binary(pattern) then return { pattern:byte(1, LONGEST_PATTERN + 1) } end
+  local digits, bytes = data.bare_digits(check.type(pattern, "the pattern", "string")), {}
   for pair in digits:sub(1, 2 * LONGEST_PATTERN + 2):gmatch("..?") do
     if pair ~= "??" and not pair:find("^%x%x$") then
       error(('a pattern is pairs of hex digits, with ?? for any byte, like "A9 ?? 8D", not %s; mcp.find_text'
@@ -60,25 +66,45 @@ end
 ---@return Region
 ---@return string
 local function whole(name)
-  local region = address.region(name or "rom")
-  return region, address.read(region, 0, region.size)
+  local region = places.region(name or "rom")
+  return region, raw.read(region, 0, region.size)
+end
+
+---@param region Region
+---@param offset integer
+---@return table
+local function hit_at(region, offset)
+  return { offset = offset, region = region.name ~= "rom" and region.name or nil }
+end
+
+---A long list is cut in the reply, and a second value with it, so this is a notice too.
+---@param hits table[]
+---@param cure string
+---@return table[] hits
+---@return string note
+local function cut_short(hits, cure)
+  local note = ("only the first %d matches are listed; %s finds fewer"):format(#hits, cure)
+  output.notice(note)
+  return hits, note
 end
 
 ---@param pattern string|integer[]
 ---@param region_name? string
 ---@return {offset: integer, address?: integer}[]
 ---@return string? note if there are more
-function find.find(pattern, region_name)
+function library.find(pattern, region_name)
   local bytes, fixed = parse_pattern(pattern), false
   for _, byte in ipairs(bytes) do fixed = fixed or byte end
   if not fixed or #bytes > LONGEST_PATTERN then
     error(("a pattern takes 1 to %d bytes, not all of them wildcards"):format(LONGEST_PATTERN), 0)
   end
-  local region, data = whole(region_name)
-  local hits = {}
-  for offset in matches(data, bytes) do
-    if #hits == MOST_HITS then return hits, ("only the first %d matches are listed"):format(MOST_HITS) end
-    hits[#hits + 1] = { offset = offset, address = address.on_bus(region.name, offset) }
+  local region, content = whole(region_name)
+  local hits, seen = {}, {}
+  for offset in matches(content, bytes) do
+    if #hits == MOST_HITS then return cut_short(hits, "a longer pattern") end
+    local hit = hit_at(region, offset)
+    hit.address, hit.bank = map.address_of(region, offset, seen)
+    hits[#hits + 1] = hit
   end
   return hits
 end
@@ -89,19 +115,16 @@ local ALPHABETS = { { "A", "%u", 26 }, { "a", "%l", 26 }, { "0", "%d", 10 } }
 ---@param inferred table<string, integer> the first character of each alphabet, and single others
 ---@return Tbl
 local function expand(inferred)
-  local lines, sizes = {}, {}
+  local chars, sizes = {}, {}
   for _, alphabet in ipairs(ALPHABETS) do sizes[alphabet[1]] = alphabet[3] end
   for char, first in pairs(inferred) do
     check.type(char, "a table's key", "string")
     for step = 0, (sizes[char] or 1) - 1 do
       local byte = check.integer(first, "a table's byte", 0, 255) + step & 0xFF
-      lines[byte] = sizes[char] and lines[byte] or ("%02X=%s\n"):format(byte, sizes[char]
-        and string.char(char:byte() + step) or char)
+      chars[byte] = sizes[char] and (chars[byte] or string.char(char:byte() + step)) or char
     end
   end
-  local text = {}
-  for _, line in pairs(lines) do text[#text + 1] = line end
-  return tbl.parse(table.concat(text))
+  return tbl.of(chars)
 end
 
 ---@param word string
@@ -126,7 +149,7 @@ end
 ---@param word string
 ---@param region_name? string
 ---@return {offset: integer, table: table<string, integer>, text: string}[]
-function find.find_text(word, region_name)
+function library.find_text(word, region_name)
   local class, most = "", 0
   for _, alphabet in ipairs(ALPHABETS) do
     local count = select(2, check.type(word, "the word", "string"):gsub(alphabet[2], ""))
@@ -135,40 +158,43 @@ function find.find_text(word, region_name)
   if most < 3 or #word > LONGEST_PATTERN or word:find("[^ -~]") then
     error("a relative search needs ASCII text with at least three letters of one case", 0)
   end
-  local _, data = whole(region_name)
+  local region, content = whole(region_name)
   local hits = {}
   for shift = 0, 255 do
     local pattern = {}
     for index = 1, #word do
       pattern[index] = word:find("^" .. class, index) ~= nil and word:byte(index) + shift & 0xFF
     end
-    for offset in matches(data, pattern) do
-      local inferred = infer(word, data:sub(offset + 1, offset + #word))
-      hits[#hits + 1] = inferred and { offset = offset, table = inferred }
+    for offset in matches(content, pattern) do
+      local inferred = infer(word, content:sub(offset + 1, offset + #word))
+      local hit = inferred and hit_at(region, offset)
+      if hit then hits[#hits + 1], hit.table = hit, inferred end
       if #hits >= MOST_HITS then break end
     end
   end
   table.sort(hits, function(a, b) return a.offset < b.offset end)
-  local note = #hits > MOST_TEXT_HITS and ("only the first %d matches are listed"):format(MOST_TEXT_HITS) or nil
+  local all = #hits
   hits = table.move(hits, 1, math.min(#hits, MOST_TEXT_HITS), 1, {})
   for _, hit in ipairs(hits) do
     -- The preview ends at the first run of bytes that the table does not explain.
-    hit.text = tbl.decode(expand(hit.table), data:sub(hit.offset + 1, hit.offset + math.max(PREVIEW, #word)))
+    hit.text = tbl.decode(expand(hit.table), content:sub(hit.offset + 1, hit.offset + math.max(PREVIEW, #word)))
       :gsub("(<%x%x>)<%x%x>.*", "%1")
   end
-  if note then return hits, note end
+  if all > #hits then return cut_short(hits, "a longer word") end
   return hits
 end
 
----@param place integer|string
+---@param where any
 ---@param mapping string|table a .tbl file in the work folder, or the `table` of a `find_text` hit
 ---@param length? integer
 ---@param region_name? string
 ---@return string
-function find.decode(place, mapping, length, region_name)
-  local region, offset = address.locate(place, length and check.integer(length, "the length", 1) or 1, region_name)
-  local data = address.read(region, offset, length or math.min(DEFAULT_LENGTH, region.size - offset))
-  return (tbl.decode(type(mapping) == "table" and expand(mapping) or tbl.parse(work.read(mapping)), data))
+function library.decode(where, mapping, length, region_name)
+  local place = places.of(where, length and check.integer(length, "the length", 1) or 1, region_name)
+  local space = place.region or host.game().bus
+  local room = space and space.size - (place.offset or place.address) or DEFAULT_LENGTH
+  local content = access.read(place, length or math.min(DEFAULT_LENGTH, room))
+  return (tbl.decode(type(mapping) == "table" and expand(mapping) or tbl.parse(work.read(mapping)), content))
 end
 
-return find
+return library

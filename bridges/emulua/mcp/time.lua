@@ -3,6 +3,7 @@
 local import = ...
 local host = import("base.host")
 local battery = import("machine.battery")
+local capabilities = import("machine.capabilities")
 local patches = import("machine.patches")
 local hold = import("runtime.hold")
 local tasks = import("runtime.tasks")
@@ -16,6 +17,7 @@ local DEFAULT_MAX_FRAMES = 300
 
 ---@param frames? integer
 function time.wait(frames)
+  capabilities.require("frames")
   timeline.wait(check.integer(frames or 1, "frames", 0, 1 << 40))
 end
 
@@ -24,6 +26,7 @@ end
 ---@return any result what the condition gave, or false if the frames ran out
 ---@return integer waited
 function time.wait_until(condition, max_frames)
+  capabilities.require("frames")
   check.type(condition, "the condition", "function")
   max_frames = check.integer(max_frames or DEFAULT_MAX_FRAMES, "max_frames", 0)
   for waited = 0, max_frames do
@@ -35,18 +38,18 @@ function time.wait_until(condition, max_frames)
 end
 
 function time.hold()
-  host.game()
+  capabilities.require("hold")
   hold.take()
   if not hold.stretch then import("mcp.time.checkpoint").take() end
 end
 
 ---@param reason? string for whoever began the hold, with their next reply
 function time.release(reason)
-  hold.release(reason)
+  hold.release(reason ~= nil and check.type(reason, "the reason", "string") or nil)
 end
 
 function time.reset_at_once()
-  host.require("reset")
+  capabilities.require("reset")
   battery.protect()
   timeline.edited()
   tasks.on_host(host.adapter.reset)

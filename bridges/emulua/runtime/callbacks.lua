@@ -18,7 +18,7 @@ local tasks = import("runtime.tasks")
 ---@field named boolean its label was given, not taken from the call's description
 ---@field failures integer in a row
 ---@field removed? boolean
----@field frozen? {region?: string, offset: integer, data: string} what it keeps at a value
+---@field frozen? Frozen what it keeps at a value
 ---@field attach? fun(callback: Callback): function sets it up in the emulator, and gives `detach`
 ---@field detach? function undoes it in the emulator
 

@@ -59,7 +59,7 @@ end
 
 ---A game that nobody watches waits for its first call.
 function hold.start()
-  if host.adapter.windowless then on("park") end
+  if host.adapter.windowless and host.adapter.stands_still then on("park") end
 end
 
 ---@param in_good_order boolean it closed its connection, rather than died

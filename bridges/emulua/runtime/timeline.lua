@@ -51,14 +51,13 @@ end
 
 ---Watch the CPU until the result is closed, or the task ends.
 ---@param kind "exec"|"read"|"write"
----@param address? integer a bus address; for "exec", nil means every instruction
----@param length? integer
+---@param target? Target for "exec", nil means every instruction
 ---@param fn Watcher
 ---@return {lapsed?: string} watch it says why, if the emulator gave it up
 ---@return boolean? tells_pc
-function timeline.watch(kind, address, length, fn)
+function timeline.watch(kind, target, fn)
   local watch, start = tasks.defer(function() end), timeline.frames
-  local undo, tells_pc = tasks.on_host(host.adapter.watch, kind, address, length, fn, function(why)
+  local undo, tells_pc = tasks.on_host(host.adapter.watch, kind, target, fn, function(why)
     watch.lapsed = ("watching stopped after %d frames: %s"):format(timeline.frames - start, why)
   end)
   watch.fn = undo
@@ -66,16 +65,16 @@ function timeline.watch(kind, address, length, fn)
 end
 
 ---Run the game until `wanted` picks the instruction that is about to run, and stop before it.
----@param address? integer consider only this address
+---@param target? Target consider only its addresses
 ---@param wanted fun(pc: integer): boolean?
 ---@param frames integer give up after so many
 ---@param action? function runs meanwhile, until the stop
 ---@param needs? "instruction" for a move so short that background work may make it during a hold
 ---@return boolean reached
 ---@return string? lapsed why it was given up early
-function timeline.run_to(address, wanted, frames, action, needs)
+function timeline.run_to(target, wanted, frames, action, needs)
   local reached, deadline = false, timeline.frames + frames
-  local watch <close> = timeline.watch("exec", address, 1, function(pc)
+  local watch <close> = timeline.watch("exec", target, function(pc)
     if reached then return false end
     reached = wanted(pc)
     return reached

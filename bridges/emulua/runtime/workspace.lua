@@ -7,9 +7,7 @@
 ---@field native table the emulator's part of that
 ---@field string_methods table what `("x"):method()` finds while users' code runs
 ---@field random integer[] the state of `math.random`
----@field symbols table<string, Place>
----@field labels table<string|integer, string> by `"region:offset"` or by bus address
----@field symbol_files string[]
+---@field symbols? SymbolTable
 ---@field unnamed_state? State
 ---@field cut_reply? table
 ---@field coverage_mark? string

@@ -30,21 +30,13 @@ function environment.log(...)
   audit.echo(print_values(...))
 end
 
----Drop what means something only in one game.
-function environment.forget_game()
-  workspace.symbols, workspace.labels, workspace.symbol_files, workspace.coverage_mark = {}, {}, {}, nil
-end
-
-host.on_game_change(environment.forget_game)
-
 ---Begin with fresh globals.
 ---@param mcp table the library
 function environment.start(mcp)
-  environment.forget_game()
   local given, native = {}, {}
   local env = setmetatable({}, { __index = given })
   import("sandbox.stdlib").expose(given, env, write_line)
-  host.adapter.expose(native)
+  if host.adapter.expose then host.adapter.expose(native) end
   for name, value in pairs(native) do given[name] = value end
   function given.print(...) print_values(...) end
   given.warn, given._G = given.print, env

@@ -10,6 +10,9 @@ local marks = {
   ---Tables that stand for an emulator's objects, with their names.
   ---@type table<table, string>
   opaque = setmetatable({}, { __mode = "k" }),
+  ---Tables that are shown as what their function gives just then.
+  ---@type table<table, fun(value: table): table>
+  views = setmetatable({}, { __mode = "k" }),
   ---Strings read from memory in this call that happen to look like text.
   ---@type table<string, true>
   binary = {},

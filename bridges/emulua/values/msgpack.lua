@@ -12,6 +12,7 @@ local pack, unpack, char, math_type = string.pack, string.unpack, string.char, m
 ---@class Describer
 ---@field is_binary fun(s: string): boolean
 ---@field opaque table<table, string> tables that stand for something else
+---@field views table<table, fun(value: table): table> tables that are encoded as what their function gives
 ---@field name_of fun(value: any): string for what has no form of its own, which becomes extension type 1
 
 local msgpack = {}
@@ -20,7 +21,7 @@ local Bytes = {}
 local PARTS_PER_BREAK = 0x4000
 
 ---@type Describer
-local PLAIN = { is_binary = function() return false end, opaque = {}, name_of = type }
+local PLAIN = { is_binary = function() return false end, opaque = {}, views = {}, name_of = type }
 
 ---@param data? string
 ---@return table?
@@ -66,6 +67,8 @@ local function encode(values, head, describer, budget, take_break)
       put(item == nil and "\xC0" or item and "\xC3" or "\xC2")
     elseif kind ~= "table" or opaque[item] then
       put_name(describer.name_of(item))
+    elseif describer.views[item] then
+      put_value(describer.views[item](item), depth)
     elseif rawequal(getmetatable(item), Bytes) then
       put(pack(">BI4", 0xC6, #item[1]))
       put(item[1])

@@ -11,7 +11,7 @@ interrupts.allow()
 local render = {}
 
 local ADDRESS_KEYS = { address = true, addr = true, pc = true, offset = true, rom_offset = true,
-  file_offset = true, base = true, first = true, last = true }
+  file_offset = true, base = true, source = true, first = true, last = true }
 local KEYWORDS = {}
 for word in ([[and break do else elseif end false for function goto if in local nil not or repeat return
   then true until while]]):gmatch("%a+") do
@@ -99,6 +99,7 @@ function render.value(value, size)
     if kind == "string" then return put(text.quote(text.head(item, left + 4), marks.binary[item])) end
     if kind == "nil" or kind == "boolean" then return put(tostring(item)) end
     if kind ~= "table" or marks.opaque[item] then return put(marks.name_of(item)) end
+    if marks.views[item] then item = marks.views[item](item) end
     if open[item] then return put("<cycle>") end
     if depth > limits.nesting then return put("<nested too deeply>") end
     local own = own_text(item)

@@ -1,6 +1,7 @@
 -- The number types of `mcp.read`, `mcp.write` and `mcp.search`.
 
 local import = ...
+local host = import("base.host")
 local interrupts = import("base.interrupts")
 local check = import("values.check")
 
@@ -15,25 +16,35 @@ interrupts.allow()
 
 local types = {}
 
----@type table<string, NumberType>
-local ALL = {}
-for size = 1, 4 do
-  local bits = size * 8
-  for suffix, order in pairs(size == 1 and { [""] = "<" } or { [""] = "<", be = ">" }) do
-    local unsigned = order .. "I" .. size
-    ALL["u" .. bits .. suffix] = { size = size, format = unsigned, least = 0, most = (1 << bits) - 1 }
-    ALL["s" .. bits .. suffix] = { size = size, format = order .. "i" .. size, least = -(1 << bits - 1),
-      most = (1 << bits - 1) - 1 }
-    ALL["bcd" .. bits .. suffix] = { size = size, format = unsigned, bcd = true, least = 0,
-      most = math.tointeger(100 ^ size) - 1 }
+---For each byte order, the types by name. One that names no order has the console's.
+---@type table<string, table<string, NumberType>>
+local ALL = { ["<"] = {}, [">"] = {} }
+for own, named in pairs(ALL) do
+  for size = 1, 4 do
+    local bits = size * 8
+    for suffix, order in pairs(size == 1 and { [""] = "<" } or { [""] = own, be = ">", le = "<" }) do
+      local unsigned = order .. "I" .. size
+      named["u" .. bits .. suffix] = { size = size, format = unsigned, least = 0, most = (1 << bits) - 1 }
+      named["s" .. bits .. suffix] = { size = size, format = order .. "i" .. size, least = -(1 << bits - 1),
+        most = (1 << bits - 1) - 1 }
+      named["bcd" .. bits .. suffix] = { size = size, format = unsigned, bcd = true, least = 0,
+        most = math.tointeger(100 ^ size) - 1 }
+    end
   end
+end
+
+---@param name any
+---@return NumberType?
+function types.find(name)
+  local named = ALL[host.game().console.cpu.order]
+  return named[name] or type(name) == "string" and named[name:lower():gsub("_([lb]e)$", "%1"):gsub("8le$", "8")] or nil
 end
 
 ---@param name? any
 ---@return NumberType
 function types.get(name)
-  return ALL[name or "u8"] or check.choice(type(name) == "string" and name:gsub("_?le$", ""):gsub("_be$", "be")
-    or name, "type", ALL)
+  return types.find(name == nil and "u8" or name) or error(("unknown type %s; valid: u8, s8, u16, s16, u24, s24, u32,"
+    .. ' s32, bcd8 to bcd32, and the wider ones with "be" or "le" after them'):format(check.show(name)), 0)
 end
 
 ---@param raw integer
@@ -63,19 +74,6 @@ end
 function types.encode(kind, value)
   value = check.integer(value, "the value", kind.least, kind.most)
   return string.pack(kind.format, kind.bcd and tonumber(("%d"):format(value), 16) or value)
-end
-
----The bytes that a snippet means by a number, a string or a list of bytes.
----@param value any
----@param name? any a type, for numbers
----@return string
-function types.bytes_of(value, name)
-  local kind = types.get(name)
-  if type(value) == "string" then return value end
-  if type(value) ~= "table" then return types.encode(kind, value) end
-  local parts = {}
-  for index = 1, rawlen(value) do parts[index] = types.encode(kind, value[index]) end
-  return table.concat(parts)
 end
 
 return types

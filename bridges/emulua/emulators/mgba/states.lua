@@ -134,6 +134,19 @@ function states.asleep_for_good()
   return emu.memory.io:read16(GBA_INTERRUPTS_ENABLED) == 0 and woken(emu:saveStateBuffer(0)) ~= nil
 end
 
+local GB_BANKS, GB_MEMORY_FLAGS, CLOCK_SELECTED, FIRST_CLOCK_BANK = 0x168, 0x194, 2, 8
+local GBA_SAVE_FLAGS, SECOND_FLASH_BANK = 0x2E2, 0x10
+
+---@param region string
+---@return integer?
+function states.bank(region)
+  local state = emu:saveStateBuffer(0)
+  if emu:platform() == GBA then return state:byte(GBA_SAVE_FLAGS + 1) & SECOND_FLASH_BANK ~= 0 and 1 or 0 end
+  local rom, _, save = string.unpack("<I2BB", state, GB_BANKS + 1)
+  if region == "rom" then return rom end
+  return state:byte(GB_MEMORY_FLAGS + 1) & CLOCK_SELECTED ~= 0 and FIRST_CLOCK_BANK or save
+end
+
 local REGISTERS_AT = 0x20
 
 ---@param names string[] in the order in which a state has them

@@ -3,7 +3,9 @@
 local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
-local address = import("machine.address")
+local capabilities = import("machine.capabilities")
+local places = import("machine.places")
+local actions = import("mcp.code.actions")
 local tasks = import("runtime.tasks")
 local workspace = import("runtime.workspace")
 local check = import("values.check")
@@ -12,6 +14,8 @@ local marks = import("values.marks")
 interrupts.allow()
 
 local coverage = {}
+
+host.on_game_change(function() workspace.coverage_mark = nil end)
 
 local PIECE, MOST_RANGES = 4096, 2000
 
@@ -53,19 +57,23 @@ local function ranges(log, pattern)
   local list, bytes = {}, 0
   for first, after in log:gmatch(pattern) do
     bytes = bytes + after - first
-    if #list < MOST_RANGES then list[#list + 1] = marks.as_hex({ first - 1, after - 2 }) end
+    if #list < MOST_RANGES then
+      list[#list + 1] =
+        places.attach(marks.as_hex({ first - 1, after - 2 }), { region = places.region("rom"), offset = first - 1 })
+    end
   end
   return list, bytes
 end
 
----@param what? "mark"|"new"|function
+---@param what? "mark"|"new"|function|integer
 ---@return table?
 function coverage.coverage(what)
-  host.require("coverage")
-  local size = address.region("rom").size
-  if type(what) == "function" then
+  capabilities.require("coverage")
+  local size = places.region("rom").size
+  if type(what) == "function" or type(what) == "number" then
+    local action = actions.of(what)
     coverage.coverage("mark")
-    what()
+    action()
     what = "new"
   end
   what = what ~= nil and check.choice(what, "argument", { mark = "mark", new = "new" })

@@ -1,14 +1,17 @@
--- `mcp`: which instructions write or read an address.
+-- `mcp`: which instructions write or read a place.
 
 local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
-local address = import("machine.address")
+local capabilities = import("machine.capabilities")
 local code = import("machine.code")
+local places = import("machine.places")
+local targets = import("machine.targets")
+local Accesses = import("mcp.code.accesses")
+local actions = import("mcp.code.actions")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
-local check = import("values.check")
 local render = import("values.render")
 local types = import("values.types")
 
@@ -16,113 +19,100 @@ interrupts.allow()
 
 local who = {}
 
-local DEFAULT_FRAMES, MOST_ROWS = 60, 256
-
-local SO_FAR_BYTES = 4000
+local DEFAULT_FRAMES, SO_FAR_BYTES = 60, 4000
 
 ---@param rows table[]
 ---@return table[] rows
 local function busiest_first(rows)
   table.sort(rows, function(a, b)
     if a.count ~= b.count then return a.count > b.count end
-    return (a.rom_offset or a.pc) < (b.rom_offset or b.pc)
+    return (a.rom_offset or a.pc or 0) < (b.rom_offset or b.pc or 0)
   end)
   return rows
 end
 
 ---@param kind "read"|"write"
----@param place integer|string
+---@param place Place
+---@param length integer
+---@param accesses Accesses
+---@return {lapsed?: string} watch
+---@return boolean? tells_pc
+local function watch_place(kind, place, length, accesses)
+  -- A wide access begins before the place, where a hook on the place itself may not hear of it.
+  local lead = host.adapter.hooks_match_start and code.cpu().width and places.address(place) & 3 or 0
+  local target, distance = targets.of(places.shift(place, -lead), length + lead)
+  return timeline.watch(kind, target, function(used, pc, done, value)
+    local past = distance(used)
+    if past then accesses:on_access(past - lead, used, pc, done, value) end
+  end)
+end
+
+---@param place Place
+---@param accesses Accesses
+---@return table? watch
+local function watch_transfers(place, accesses)
+  local aliases = targets.of(place, 1).addresses
+  for _, transfer in ipairs(host.game().console.transfers or {}) do
+    for _, alias in ipairs(aliases) do
+      if alias >= transfer.first and alias <= transfer.last then
+        local target, distance = targets.of({ address = transfer.register }, 1)
+        return (timeline.watch("write", target, function(used, pc, _, value)
+          if distance(used) == 0 then accesses:on_transfer(transfer, alias, pc, value) end
+        end))
+      end
+    end
+  end
+end
+
+---@param kind "read"|"write"
+---@param where any
 ---@param action? integer|function
 ---@param type_name? string
 ---@return table[]
----@return string? note if the watch did not last
-local function watch(kind, place, action, type_name)
-  host.require("watch")
-  local game, number = host.game(), types.get(type_name)
-  local target = address.system().canonical(address.bus(place))
-  local first = game.system == "GBA" and host.adapter.hooks_match_start and target & ~3 or target
-  if type(action) ~= "function" then
-    local frames = check.integer(action or DEFAULT_FRAMES, "the action, if not a function,", 1)
-    action = function() timeline.wait(frames) end
-  end
-
-  local function value() return types.decode(number, address.read(game.bus, target, number.size)) end
-  local rows, listings, by_key = {}, {}, {}
-  local known, known_edits, known_frame = value(), timeline.edits, timeline.frames
-  ---The row of the instruction that is under way, and that instruction's address.
-  local open, running
-
-  -- Emulators differ on whether a hook comes before or after the write, so the value is read once
-  -- the instruction is surely over.
-  local function close()
-    known = value()
-    open[kind == "write" and "new" or "value"], open = known, nil
-  end
-
-  ---@param pc integer
-  local function on_instruction(pc)
-    if open then close() end
-    running = pc
-    if timeline.edits ~= known_edits or timeline.frames ~= known_frame then
-      known, known_edits, known_frame = value(), timeline.edits, timeline.frames
-    end
-  end
-
-  ---@type Watcher
-  local function on_access(used, pc, done)
-    used = address.system().canonical(used)
-    if used < target and first < target and used + code.access_width(pc or running or used) <= target then return end
-    if pc and open then close() end
-    if pc and not done then known = value() end
-    done = done or pc and kind == "read"
-    pc = pc or running
-    if open or not pc then return end -- One instruction may touch the place twice.
-    local bytes = code.bytes_at(pc)
-    local key = pc .. bytes -- Banks share addresses, so the code tells them apart.
-    if not by_key[key] and #rows < MOST_ROWS then
-      by_key[key] = code.place(pc)
-      by_key[key].count, by_key[key].old = 0, kind == "write" and known or nil
-      rows[#rows + 1], listings[#rows + 1] = by_key[key], code.listing(pc, bytes, host.adapter.registers())
-    end
-    open = by_key[key] or { count = 0 }
-    open.count = open.count + 1
-    if done then close() end
-  end
-
-  local task = tasks.current
-  local lapsed
+---@return string? note if the list is not the whole truth
+local function watch(kind, where, action, type_name)
+  capabilities.require("watch")
+  local number, play = types.get(type_name), actions.of(action or DEFAULT_FRAMES)
+  local place = places.of(where, number.size)
+  local accesses, task = Accesses.new(kind, place, number), tasks.current
+  local rows = accesses.rows
   -- No code of an interruptible module runs once its task is stopped, so this is left for the task's end.
   local unfinished = tasks.defer(function()
     if not (task.stop and rows[1]) then return end
     output.print("hits so far: " .. render.value(busiest_first(rows), SO_FAR_BYTES), task.origin.label)
   end)
   do
-    local accesses <close>, tells_pc = timeline.watch(kind, first, target + number.size - first, on_access)
-    local _ <close> = not tells_pc and timeline.watch("exec", nil, nil, on_instruction)
-    action()
-    lapsed = accesses.lapsed
+    local watching <close>, tells_pc = watch_place(kind, place, number.size, accesses)
+    local _ <close> = kind == "write" and watch_transfers(place, accesses)
+    local _ <close> = not tells_pc and timeline.watch("exec", nil, function(pc) accesses:on_instruction(pc) end)
+    play()
+    accesses.note = watching.lapsed or accesses.note
   end
-  if open then close() end
-  code.annotate(rows, listings)
+  accesses:close()
+  code.annotate(rows, accesses.instructions)
   unfinished.fn = nil
-  if lapsed then return busiest_first(rows), lapsed end
+  if accesses.dropped > 0 then
+    output.notice(("only the first %d instructions are listed, and others made %d more accesses; watch a shorter time")
+      :format(#rows, accesses.dropped))
+  end
+  if accesses.note then return busiest_first(rows), accesses.note end
   return busiest_first(rows)
 end
 
----@param place integer|string
+---@param where any
 ---@param action? integer|function frames to watch, or what to do meanwhile
 ---@param type_name? string
 ---@return table[]
-function who.who_writes(place, action, type_name)
-  return watch("write", place, action, type_name)
+function who.who_writes(where, action, type_name)
+  return watch("write", where, action, type_name)
 end
 
----@param place integer|string
+---@param where any
 ---@param action? integer|function
 ---@param type_name? string
 ---@return table[]
-function who.who_reads(place, action, type_name)
-  return watch("read", place, action, type_name)
+function who.who_reads(where, action, type_name)
+  return watch("read", where, action, type_name)
 end
 
 return who

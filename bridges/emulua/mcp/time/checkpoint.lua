@@ -2,8 +2,11 @@
 
 local import = ...
 local host = import("base.host")
+local capabilities = import("machine.capabilities")
+local freezes = import("machine.freezes")
 local patches = import("machine.patches")
 local machine = import("machine.state")
+local symbols = import("machine.symbols")
 local callbacks = import("runtime.callbacks")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
@@ -20,22 +23,11 @@ local checkpoint = {}
 ---@type integer?
 local asleep_at
 
----@return table[]
-local function freezes()
-  local list = {}
-  for _, callback in ipairs(callbacks.of(host.adapter.frame_event)) do
-    local frozen = callback.frozen
-    list[#list + 1] = frozen and { region = frozen.region, offset = frozen.offset, data = msgpack.bytes(frozen.data),
-      label = callback.origin.label, id = callback.id }
-  end
-  return list
-end
-
 ---@return string
 function checkpoint.snapshot()
   local state, info = machine.save(), import("mcp.replies").info()
   state.frame, state.random, state.held = timeline.frame(), workspace.random, hold.held
-  state.setting = { patches = patches.stored(), freezes = freezes(), symbols = workspace.symbol_files,
+  state.setting = { patches = patches.stored(), freezes = freezes.stored(), symbols = symbols.table().files,
     last_id = callbacks.last_id,
     info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder } }
   return machine.encode(state)
@@ -46,10 +38,10 @@ end
 local function restore_setting(setting)
   workspace.recorded = setting.info
   patches.replace_all(setting.patches)
-  callbacks.remove_where(function(callback) return callback.frozen end)
+  freezes.clear()
   for _, freeze in ipairs(setting.freezes) do
     callbacks.last_id = freeze.id - 1
-    import("mcp.cheats").keep_frozen(freeze, freeze.label)
+    freezes.keep(freeze, freeze.label)
   end
   callbacks.last_id = setting.last_id
   for _, file in ipairs(setting.symbols) do
@@ -79,14 +71,15 @@ end
 function checkpoint.take()
   local task = tasks.current
   local request = task.origin.call
-  if not task.ask or request.pristine or request.start_frame ~= timeline.frame() or not host.loaded then return end
-  local function where() return tasks.on_host(host.adapter.registers).pc end
+  if not task.ask or request.pristine or request.start_frame ~= timeline.frame() then return end
+  if not capabilities.has("states") then return end
+  local function where() return host.adapter.registers and tasks.on_host(host.adapter.registers).pc end
   if asleep_at and asleep_at == where() then return end
   local ok, state = pcall(checkpoint.snapshot)
   asleep_at = not ok and request.start_frame ~= timeline.frame() and where() or nil
   if not ok then return end
   request.checkpoint = { state = msgpack.bytes(state), globals = environment.own_names(),
-    callbacks = callbacks.count - #freezes(),
+    callbacks = callbacks.count - #freezes.stored(),
     wall_clock = host.adapter.wall_clock and tasks.on_host(host.adapter.wall_clock) }
   request.stretch = request.seq
   hold.begin_stretch(request.seq)

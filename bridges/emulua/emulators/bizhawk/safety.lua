@@ -1,25 +1,34 @@
 -- BizHawk's calls that could cost the person a save, a movie or a setting, and what stands before each.
 
 local import = ...
+local guards = import("adapter.guards")
 local host = import("base.host")
-local machine = import("machine.state")
+local windows = import("machine.windows")
 local writes = import("machine.writes")
 local tasks = import("runtime.tasks")
 local sandbox = import("sandbox.policy")
-local systems = import("machine.systems")
 
-local guards = {}
+local safety = {}
 
--- Whole libraries, and patterns for single names, that need the sandbox lifted.
-local REFUSED = {
-  -- They reach outside the work folder, or hand out .NET objects, through which everything is reachable.
-  [[comm SQL client.exit.* client.openrom client.closerom client.getconfig client.gettool client.createinstance
-    client.screenshottoclipboard client.saveram savestate.saveslot gui.createcanvas forms.openfile forms..etproperty]],
-  -- They end, cut or edit the person's movie.
-  [[client.opentasstudio movie.save movie.stop movie.play_from_start movie.set.* tastudio.submit.* tastudio.apply.*
-    tastudio.set[rlbm].* tastudio.togglerecording tastudio.removemarker tastudio.loadbranch]],
-  -- Cheats are saved, and come back with the game.
-  "client.addcheat client.removecheat",
+---@type GuardTable
+local GUARDS = {
+  refused = table.concat({
+    -- They reach outside the work folder, or hand out .NET objects, through which everything is reachable.
+    [[comm%..* SQL%..* client.exit.* client.openrom client.closerom client.getconfig client.gettool
+      client.createinstance client.screenshottoclipboard client.saveram savestate.saveslot gui.createcanvas
+      forms.openfile forms..etproperty]],
+    -- They end, cut or edit the person's movie.
+    [[client.opentasstudio movie.save movie.stop movie.play_from_start movie.set.* tastudio.submit.* tastudio.apply.*
+      tastudio.set[rlbm].* tastudio.togglerecording tastudio.removemarker tastudio.loadbranch]],
+    -- Cheats are saved, and come back with the game.
+    "client.addcheat client.removecheat",
+  }, " "),
+  paths = {
+    ["client.screenshot savestate.save"] = { at = 1, use = "write" },
+    ["savestate.load gui.drawImage.* gui.drawIcon"] = { at = 1, use = "read" },
+    ["forms.drawImage.* forms.drawIcon"] = { at = 2, use = "read" },
+  },
+  loads = "savestate.load savestate.loadslot memorysavestate.loadcorestate",
 }
 
 ---A load cuts a movie in read-write mode to the state's frame, and TAStudio takes it for one of its branches.
@@ -31,12 +40,12 @@ local function load_obstacle()
   end
 end
 
-function guards.before_load()
+function safety.before_load()
   local obstacle = load_obstacle()
   if obstacle then error(obstacle, 0) end
 end
 
-function guards.before_reboot()
+function safety.before_reboot()
   if movie.isloaded() then error("a movie is open, and a reboot of the core would end it", 0) end
 end
 
@@ -50,7 +59,7 @@ end
 
 ---@param load function
 ---@return any ...
-function guards.load(load, ...)
+function safety.load(load, ...)
   return after_load(pcall(load, ...))
 end
 
@@ -71,6 +80,15 @@ local function span_of(bytes)
   return math.min(first, last), math.max(last - first + 1, 0)
 end
 
+---@param address integer
+---@return boolean
+local function reaches_rom(address)
+  for _, window in ipairs(windows.all()) do
+    if windows.within(window, address) then return window.memory.is_rom == true end
+  end
+  return false
+end
+
 ---@param name string of a function that writes
 ---@param write function
 ---@param main boolean it is `mainmemory`'s
@@ -89,7 +107,7 @@ local function guarded_write(name, write, main)
     -- An unknown domain falls back to the current one.
     local region = not main and regions[arguments[domain_at]]
       or regions[tasks.on_host(main and mainmemory.getname or memory.getcurrentmemorydomain)]
-    if region and region.hides_patches and systems[host.game().system].is_rom(first + math.max(length - 1, 0)) then
+    if region and region.hides_patches and reaches_rom(first + math.max(length - 1, 0)) then
       sandbox.check("a write to ROM through the bus, which this core cannot take back as it can mcp.patch")
     end
     writes.around(region, first, length, function() write(table.unpack(arguments, 1, arguments.n)) end)
@@ -107,21 +125,15 @@ local function checked(check, fn)
 end
 
 ---@param globals table the snippets' libraries
-function guards.install(globals)
-  for library, name in table.concat(REFUSED, " "):gmatch("(%w+)%.?(%S*)") do
-    for key, fn in pairs(globals[library] or {}) do
-      if name == "" or key:find("^" .. name .. "$") then
-        globals[library][key] = sandbox.guard(library .. "." .. key, fn)
-      end
-    end
-  end
-  for library, name in ("savestate.load savestate.loadslot memorysavestate.loadcorestate"):gmatch("(%w+)%.(%w+)") do
+function safety.install(globals)
+  for library, name in GUARDS.loads:gmatch("(%w+)%.(%w+)") do
     local load = globals[library][name]
-    globals[library][name] = checked(guards.before_load, function(...)
-      return machine.load_natively(guards.load, load, ...)
-    end)
+    globals[library][name] = checked(safety.before_load, function(...) return safety.load(load, ...) end)
   end
-  globals.client.reboot_core = checked(guards.before_reboot, globals.client.reboot_core)
+  for library, functions in pairs(globals) do
+    for name, fn in pairs(functions) do functions[name] = guards.apply(GUARDS, library .. "." .. name, fn) end
+  end
+  globals.client.reboot_core = checked(safety.before_reboot, globals.client.reboot_core)
   for _, library in ipairs({ "memory", "mainmemory" }) do
     for name, write in pairs(globals[library] or {}) do
       if name:find("^write") then globals[library][name] = guarded_write(name, write, library == "mainmemory") end
@@ -129,4 +141,4 @@ function guards.install(globals)
   end
 end
 
-return guards
+return safety

@@ -1,0 +1,57 @@
+-- Puts the sandbox and the battery rule before an emulator's own functions, as a table says.
+
+local import = ...
+local battery = import("machine.battery")
+local machine = import("machine.state")
+local sandbox = import("sandbox.policy")
+
+---Each field lists names or patterns, with spaces between; `paths` has them as its keys.
+---@class GuardTable
+---@field refused? string they need the sandbox lifted
+---@field paths? table<string, {at: integer, use: Use}> which argument names a file
+---@field loads? string they load a state
+---@field plays? string they may lead the game to save
+
+local guards = {}
+
+---@param patterns? string
+---@param name string
+---@return boolean
+local function lists(patterns, name)
+  for pattern in string.gmatch(patterns or "", "%S+") do
+    if string.find(name, "^" .. pattern .. "$") then return true end
+  end
+  return false
+end
+
+---@param fn function
+---@param path {at: integer, use: Use}
+---@return function
+local function with_path(fn, path)
+  return function(...)
+    local arguments = table.pack(...)
+    arguments[path.at] = sandbox.path(arguments[path.at], path.use, true)
+    return fn(table.unpack(arguments, 1, math.max(arguments.n, path.at)))
+  end
+end
+
+---@param rules GuardTable
+---@param name string
+---@param fn function
+---@return function
+function guards.apply(rules, name, fn)
+  local guarded = fn
+  if lists(rules.loads, name) then guarded = function(...) return machine.load_natively(fn, ...) end end
+  if lists(rules.plays, name) then
+    guarded = function(...)
+      battery.protect()
+      return fn(...)
+    end
+  end
+  for patterns, path in pairs(rules.paths or {}) do
+    if lists(patterns, name) then guarded = with_path(guarded, path) end
+  end
+  return lists(rules.refused, name) and sandbox.guard(name, guarded) or guarded
+end
+
+return guards

@@ -1,0 +1,6 @@
+-- The Game Gear, whose memory is the Master System's.
+
+local import = ...
+
+---@type Console
+return setmetatable({ id = "GG" }, { __index = import("consoles.sms") })

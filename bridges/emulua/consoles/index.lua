@@ -1,0 +1,69 @@
+-- What a console's file gives, and how it is found: by the name of the system, in lower case.
+
+local import = ...
+local boot = import("boot")
+
+---A span of the CPU's bus, and what it shows. A region that is smaller repeats in it. Where windows overlap the
+---first fixed one counts, and the first one for an offset gives its usual address.
+---@class Window
+---@field first integer
+---@field size integer
+---@field region? string
+---@field io? integer in place of a region: so many bytes of hardware registers
+---@field name? string of those, if several windows show them
+---@field offset? integer where in the region it begins
+---@field count? integer how often the window itself recurs, each time `stride` further on the bus
+---@field stride? integer
+---@field step? integer and so much further in the region
+---@field bank? integer makes it switched; it is the size by which people count banks
+---@field first_bank? integer the number of the region's first bank
+---@field lowest? integer a lower bank's number means this one
+---@field selected? fun(machine: Probe): integer|false|nil its bank; false if it shows something else; nil if unknown
+---@field closable? boolean the game may switch it off, and the bus then shows junk
+
+---What a console's file may ask of the machine. Each gives nil where the emulator does not tell.
+---@class Probe
+---@field sizes table<string, integer> of the regions
+---@field rom fun(offset: integer): integer?
+---@field peek fun(address: integer): integer?
+---@field bank fun(region: string): integer?
+
+---A transfer that a write to a register starts.
+---@class Transfer
+---@field name string
+---@field register integer
+---@field first integer the addresses that it can reach
+---@field last integer
+---@field source? fun(value: integer, address: integer, machine: Probe): integer? nil if this one goes elsewhere.
+---Without this function, the transfer is known not to be seen
+
+---@class Console
+---@field id? string
+---@field cpu Cpu
+---@field regions table<string, string> for each, what emulators call it, with "|" between
+---@field work? string[] the regions in which games keep their variables
+---@field rom_bank? integer the size by which people count the ROM's banks
+---@field windows fun(machine: Probe): Window[]
+---@field address_mask? integer the CPU ignores other bits
+---@field long_addresses? boolean a bank is the top byte of an address
+---@field bank_size? fun(symbols: Symbol[], rom_size: integer): integer of those in a symbol file, if it varies
+---@field has_battery? fun(rom: fun(offset: integer): integer): boolean where emulators do not tell
+---@field header? fun(start?: string, size?: integer): integer how many bytes of a ROM file come before the ROM
+---@field file_order? string[] the regions in a ROM file, if there are more than "rom"
+---@field transfers? Transfer[] present if anything but the CPU can write to the bus
+---@field reset_switch? boolean games read Reset as they read any button
+
+local consoles = {}
+
+---@type Console
+local UNKNOWN = { cpu = import("cpu.unknown"), regions = {}, windows = function() return {} end }
+
+---@param system string
+---@return Console
+function consoles.find(system)
+  local name = system:lower()
+  return name:find("^%w+$") and name ~= "index" and boot.has("consoles/" .. name .. ".lua")
+    and import("consoles." .. name) or UNKNOWN
+end
+
+return consoles

@@ -1,0 +1,47 @@
+-- The NES and the Famicom.
+
+local import = ...
+
+local INES_HEADER, TRAINER = 16, 512
+
+---@type Console
+return {
+  id = "NES",
+  cpu = import("cpu.m6502"),
+  regions = { ram = "RAM|nesInternalRam", sram = "Battery RAM|WRAM|nesSaveRam|nesWorkRam", rom = "PRG ROM|nesPrgRom",
+    chr = "CHR VROM|VRAM|CHR|nesChrRom|nesChrRam", vram = "CIRAM (nametables)|nesNametableRam",
+    oam = "OAM|nesSpriteRam", palette = "PALRAM|nesPaletteRam" },
+  rom_bank = 0x4000,
+  work = { "ram", "sram" },
+  windows = function()
+    return {
+      { first = 0x0000, size = 0x2000, region = "ram" },
+      { first = 0x2000, size = 0x2000, io = 8 },
+      { first = 0x4000, size = 0x20, io = 0x20 },
+      { first = 0x6000, size = 0x2000, region = "sram", bank = 0x2000, closable = true },
+      { first = 0x8000, size = 0x2000, region = "rom", bank = 0x4000, count = 4, stride = 0x2000 },
+      { first = 0x6000, size = 0x2000, region = "rom", bank = 0x2000 },
+    }
+  end,
+  -- Assemblers count banks in the size that the mapper switches, which their files do not state.
+  bank_size = function(symbols, rom_size)
+    local halves, size = {}, 0x4000
+    for _, symbol in ipairs(symbols) do
+      if symbol.bank and symbol.address >= 0x8000 then
+        if symbol.bank * 0x4000 >= rom_size then return 0x2000 end
+        local half = symbol.address & 0x4000
+        if (halves[symbol.bank] or half) ~= half then size = 0x8000 end
+        halves[symbol.bank] = half
+      end
+    end
+    return size
+  end,
+  header = function(start)
+    return INES_HEADER + (start and start:find("^NES\x1A...") and start:byte(7) & 4 ~= 0 and TRAINER or 0)
+  end,
+  file_order = { "rom", "chr" },
+  transfers = {
+    { name = "OAM DMA", register = 0x4014, first = 0x2004, last = 0x2004,
+      source = function(page) return page << 8 end },
+  },
+}

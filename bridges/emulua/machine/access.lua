@@ -1,0 +1,115 @@
+-- Reading and writing places. A read gives what the CPU would get with every memory switched on, and a write
+-- takes effect or raises.
+
+local import = ...
+local host = import("base.host")
+local interrupts = import("base.interrupts")
+local map = import("machine.map")
+local raw = import("machine.raw")
+local writes = import("machine.writes")
+
+interrupts.allow()
+
+local access = {}
+
+---@param address integer
+---@return Region
+local function bus_at(address)
+  return host.game().bus
+    or error(("this core shows no CPU bus at 0x%X; name a region from mcp.regions()"):format(address), 0)
+end
+
+---Memory is reached through its region, because the bus hides it at times.
+---@param address integer
+---@param region? Region
+---@param offset? integer
+---@param unsure? boolean
+---@return Region
+---@return integer offset
+local function route(address, region, offset, unsure)
+  if region and not offset then
+    error(('the game has switched %s off, and this core does not tell its bank; name one, as in "00:%04X"')
+      :format(region.name, address), 0)
+  end
+  if region and offset and not (unsure or region.is_io or region.is_rom and host.game().bus) then
+    return region, offset
+  end
+  return bus_at(address), address
+end
+
+---@param place Place
+---@param length integer
+---@return string
+function access.read(place, length)
+  if place.region then return raw.read(place.region, place.offset, length) end
+  local region, offset, run, _, unsure = map.behind(place.address, true)
+  if length <= (run or 1) then
+    region, offset = route(place.address, region, offset, unsure)
+    return raw.read(region, offset, length)
+  end
+  local parts = {}
+  for index, piece in ipairs(map.pieces(place.address, length, true)) do
+    region, offset = route(piece.address, piece.region, piece.offset, piece.unsure)
+    parts[index] = raw.read(region, offset, piece.length)
+  end
+  return table.concat(parts)
+end
+
+local CHECKED_BYTES = 256
+
+---@param region Region
+---@return boolean
+local function is_work_ram(region)
+  for _, name in ipairs(host.game().console.work or {}) do
+    if name == region.name then return true end
+  end
+  return false
+end
+
+---@param region Region
+---@param offset integer
+---@param data string
+local function put_and_check(region, offset, data)
+  if region.writable or region.is_rom then return writes.put(region, offset, data) end
+  local wanted = data:sub(1, CHECKED_BYTES)
+  local before = raw.read(region, offset, #wanted)
+  writes.put(region, offset, data)
+  if before == wanted then return end
+  if raw.read(region, offset, #wanted) == before then
+    error(("the write had no effect: 0x%X on %s reads as before in %s"):format(offset, region.name or "the bus",
+      host.adapter.name), 0)
+  end
+  region.writable = is_work_ram(region) -- Video memory may be locked at other times.
+end
+
+---@param address integer
+local function refuse_rom(address)
+  error(("0x%X is in ROM: change it with mcp.patch"):format(address), 0)
+end
+
+---@param place Place
+---@param data string
+function access.write(place, data)
+  if place.region then
+    if place.region.name == "rom" then refuse_rom(place.address or place.offset) end
+    return put_and_check(place.region, place.offset, data)
+  end
+  local pieces, bus = map.pieces(place.address, #data), host.game().bus
+  for _, piece in ipairs(pieces) do
+    local region = piece.region or {}
+    if region.is_rom then refuse_rom(piece.address) end -- On the bus, that would be meant for the mapper.
+    if region.is_io and bus and bus.io_writes == "ignored" then
+      error(("0x%X is a hardware register, and %s lets no script write those on this system; mGBA and some of"
+        .. " BizHawk's cores do"):format(piece.address, host.adapter.name), 0)
+    end
+    route(piece.address, piece.region, piece.offset, piece.unsure)
+  end
+  for _, piece in ipairs(pieces) do
+    local start = piece.address - place.address
+    local region, offset = route(piece.address, piece.region, piece.offset, piece.unsure)
+    local unreadable = piece.region and piece.region.is_io and region.io_writes == "work";
+    (unreadable and writes.put or put_and_check)(region, offset, data:sub(start + 1, start + piece.length))
+  end
+end
+
+return access

@@ -1,0 +1,170 @@
+-- What the CPU's bus shows just now.
+
+local import = ...
+local host = import("base.host")
+local interrupts = import("base.interrupts")
+local raw = import("machine.raw")
+local windows = import("machine.windows")
+local tasks = import("runtime.tasks")
+
+interrupts.allow()
+
+local map = {}
+
+local PROBE = 32
+
+---Where nothing tells which bank is switched in, it is recognised by its content.
+---@param window BoundWindow
+---@param address integer
+---@param inner integer
+---@return integer? offset
+---@return boolean? unsure other banks are the same
+local function recognise(window, address, inner)
+  local bus, memory, size, found = host.game().bus, window.memory, windows.piece(window), {}
+  inner = inner % size
+  local length = math.min(PROBE, size - inner, window.size - inner)
+  local probe = raw.read(bus, address, length)
+  for base = 0, memory.size - inner - length, size do
+    if raw.read(memory, base + inner, length) == probe then found[#found + 1] = base end
+  end
+  if not found[2] then return found[1] and found[1] + inner end
+  local whole, same = raw.read(bus, address - inner, math.min(size, window.size)), {}
+  for _, base in ipairs(found) do
+    local bank = raw.read(memory, base, math.min(#whole, memory.size - base))
+    if bank == whole:sub(1, #bank) then same[#same + 1] = base end
+  end
+  return same[1] and same[1] + inner, same[2] ~= nil
+end
+
+---@param window BoundWindow a switched one
+---@param address integer
+---@param inner integer
+---@return integer? offset
+---@return boolean? unsure
+---@return boolean? closed nothing else has been seen there
+local function switched_offset(window, address, inner)
+  local game, memory, locate = host.game(), window.memory, host.adapter.locate
+  if locate then
+    local handle, offset = tasks.on_host(locate, address)
+    if handle ~= nil then return handle == memory.handle and offset or nil end
+    if not window.closable then return nil end
+  end
+  local bank = window.selected and window.selected(windows.probe())
+  if bank ~= nil then return bank and windows.wrap(memory, bank * window.bank + inner) or nil end
+  if locate or not game.bus then return nil, nil, window.closable end
+  local offset, unsure = recognise(window, address, inner)
+  return offset, unsure, window.closable
+end
+
+---@param window BoundWindow
+---@param inner integer
+---@param offset integer
+---@param unsure? boolean
+---@return Region, integer, integer, BoundWindow, boolean?
+local function shown(window, inner, offset, unsure)
+  return window.memory, offset, math.min(window.size - inner, window.memory.size - offset), window, unsure
+end
+
+---@param address integer
+---@param reading? boolean the bus will do as well, wherever it is sure to show the memory itself
+---@return Region? region
+---@return integer? offset nil for memory that is switched off, if nothing tells its bank
+---@return integer? length for which the same holds
+---@return BoundWindow? window
+---@return boolean? unsure it may be another bank, with the same content
+function map.behind(address, reading)
+  local all, closed, closed_inner = windows.all(), nil, 0
+  for index = 1, #all do
+    local window = all[index]
+    local inner, turn
+    if address >= window.first then inner, turn = windows.within(window, address) end
+    if inner and not window.bank then
+      local offset = windows.offset(window, inner, turn)
+      if offset then return shown(window, inner, offset) end
+    elseif inner and reading and not closed and (window.memory.is_rom or not (window.selected or window.closable)) then
+      return nil, nil, window.size - inner
+    elseif inner then
+      local offset, unsure, is_closed = switched_offset(window, address, inner)
+      if offset then return shown(window, inner, offset, unsure) end
+      if is_closed then closed, closed_inner = window, inner end
+    end
+  end
+  if not closed then return nil end
+  if closed.memory.size > closed.size then return closed.memory, nil, closed.size - closed_inner, closed end
+  return shown(closed, closed_inner, closed_inner % closed.memory.size)
+end
+
+---A part of a span of the bus that lies in one memory, or in none that has a region.
+---@class Piece
+---@field address integer
+---@field length integer
+---@field region? Region
+---@field offset? integer
+---@field unsure? boolean
+
+---@param address integer
+---@param length integer
+---@param reading? boolean as for `map.behind`
+---@return Piece[]
+function map.pieces(address, length, reading)
+  local pieces, stop, bus = {}, address + length, host.game().bus
+  local page = bus and bus.size > 0x10000 and 0x100 or 0x80 -- No window begins between two of these.
+  while address < stop do
+    local region, offset, run, _, unsure = map.behind(address, reading)
+    local size, last = math.min(run or page - address % page, stop - address), pieces[#pieces]
+    if last and last.region == region and (not region or offset and last.offset and not unsure
+      and last.offset + last.length == offset) then
+      last.length = last.length + size
+    else
+      pieces[#pieces + 1] = { address = address, length = size, region = region, offset = offset, unsure = unsure }
+    end
+    address = address + size
+  end
+  return pieces
+end
+
+---Where an offset is on the bus: where it shows now, or else where it usually does.
+---@param region Region
+---@param offset integer
+---@param seen? table remembers what is switched in, for a caller that asks often while the game stands
+---@return integer? address
+---@return integer? bank if the address alone may reach another
+function map.address_of(region, offset, seen)
+  local best, best_window, best_rank, choices = nil, nil, 0, {}
+  windows.each_address(region, offset, function(address, window) choices[#choices + 1] = { address, window } end, 1)
+  for _, choice in ipairs(choices) do
+    local address, window = choice[1], choice[2]
+    local always = not window.bank or region.size <= window.size and not region.is_rom
+    if always and not best then return address end
+    local start, rank = address - offset % window.span, address % (window.bank or 1) == offset % (window.bank or 1)
+    seen = seen or {}
+    if choices[2] and seen[start] == nil then
+      local mapped, at = map.behind(start)
+      seen[start] = mapped and mapped.name == region.name and at or false
+    end
+    rank = seen[start] == offset - offset % window.span and 3 or rank and 2 or 1
+    if rank > best_rank then best, best_window, best_rank = address, window, rank end
+  end
+  return best, best_window and best_window.bank and offset // best_window.bank + (best_window.first_bank or 0)
+end
+
+---@param address integer
+---@param bank integer
+---@param rom_bank? integer the size in which the ROM's banks are counted, if not the usual one
+---@return Region? region nil if that address has no banks, or not that one
+---@return integer? offset
+function map.in_bank(address, bank, rom_bank)
+  for _, window in ipairs(windows.all()) do
+    local memory, inner, turn = window.memory, windows.within(window, address)
+    if inner and not window.bank then
+      local offset = windows.offset(window, inner, turn)
+      if offset and (bank == 0 or bank == offset // window.size) then return memory, offset end
+    elseif inner then
+      local unit, number = memory.is_rom and rom_bank or window.bank, bank - (window.first_bank or 0)
+      local offset = math.max(number, window.lowest or number) * unit + address % math.min(unit, memory.size)
+      if offset >= 0 and offset < memory.size then return memory, offset end
+    end
+  end
+end
+
+return map

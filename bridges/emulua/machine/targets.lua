@@ -1,0 +1,52 @@
+-- What a watch of a place must cover: its mirrors, and its bank alone if it names one.
+
+local import = ...
+local host = import("base.host")
+local map = import("machine.map")
+local places = import("machine.places")
+local windows = import("machine.windows")
+
+local targets = {}
+
+---@param number integer
+---@return integer the largest power of two that divides it
+local function lowest_bit(number)
+  return number & -number
+end
+
+---@param place Place
+---@param length integer
+---@return Target target
+---@return fun(address: integer): integer? distance how far an address that is used just now lies past the place
+function targets.of(place, length)
+  local first, region, offset = places.address(place), place.region, place.offset
+  local behind, behind_offset, _, window = map.behind(first)
+  local any_bank = not region and (not window or window.bank ~= nil)
+  if not region then region, offset = behind, behind_offset end
+  local addresses, period, mask = { first }, 1 << 40, host.game().console.address_mask or -1
+  local function add(address, other)
+    local mirror = not any_bank or other.selected ~= nil and window ~= nil and other.selected == window.selected
+    if address ~= first and mirror then
+      addresses[#addresses + 1], period = address, math.min(period, lowest_bit(address - first))
+    end
+  end
+  if region and offset then windows.each_address(region, offset, add) end
+
+  local function distance(address)
+    address = address & mask
+    if any_bank then
+      for _, start in ipairs(addresses) do
+        if math.abs(address - start) < 0x100 + length then return address - start end
+      end
+      return nil
+    end
+    local used, at, _, shown_in, unsure = map.behind(address)
+    if not (used and at and used.name == region.name) then return nil end
+    -- Banks with the same content cannot be told apart.
+    return unsure and at % shown_in.span - offset % shown_in.span or at - offset
+  end
+  return { addresses = addresses, length = length, period = period, region = not any_bank and region or nil,
+    offset = offset }, distance
+end
+
+return targets
