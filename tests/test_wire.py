@@ -13,7 +13,7 @@ import emulua
 from emulua import source
 from emulua.errors import ProtocolError
 from emulua.link import wire
-from emulua.link.messages import Card, Checkpoint, Listing, Outcome, Reply, Request, Stop
+from emulua.link.messages import Card, Checkpoint, Outcome, Question, Reply, Request, Stop
 from tests.hosts import GAMES, home_at
 from tests.lua import load
 
@@ -134,8 +134,21 @@ def test_lua_values_survive_the_round_trip_as_values_and_as_text(game, value):
 
 
 PROTOCOL_WORDS = sorted(
-    {*Reply.model_fields, *Stop.model_fields, *Checkpoint.model_fields, *Listing.model_fields, *Card.model_fields}
-    | {*get_args(Outcome), "type", "tag", "turn", "reply", "question", "listings", "sm83", "mgba", "EMLU"}
+    {*Reply.model_fields, *Stop.model_fields, *Checkpoint.model_fields, *Question.model_fields, *Card.model_fields}
+    | {
+        *get_args(Outcome),
+        "type",
+        "tag",
+        "turn",
+        "reply",
+        "question",
+        "answer",
+        "error",
+        "value",
+        "sm83",
+        "mgba",
+        "EMLU",
+    }
     | {"timed out or cancelled", "removed 7 callback(s)", "format", "data"}
 )
 

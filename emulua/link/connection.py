@@ -6,12 +6,12 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from emulua.errors import EmuluaError, ProtocolError
 from emulua.link import wire
 from emulua.link.cards import Cards
-from emulua.link.messages import Card, Outcome, Question, Reply, Request, validate
+from emulua.link.dialogue import Dialogue, Listener
+from emulua.link.messages import Card, Outcome, Reply, Request, validate
 from emulua.link.tickets import Lease, Ticket
 from emulua.link.transport import Link, Transport
 from emulua.link.transport.sockets import SocketLink
@@ -50,6 +50,7 @@ class Connection:
         self._prefix = f"{home.run}/{card.boot}"
         self._link = self._open_link()
         self._lease = Lease(self._prefix, self._client, Threads(card.pid, card.name) if card.window_spins else None)
+        self._listener = Listener(self._lease)
 
     @property
     def transport(self) -> Transport:
@@ -75,6 +76,7 @@ class Connection:
         return FileLink(self._home, self.card, self._client)
 
     def close(self) -> None:
+        self._listener.close()
         self._lease.close()
         self._link.close()
 
@@ -87,15 +89,23 @@ class Connection:
         except OSError as error:
             raise BridgeGoneError(f"cannot write to {self._home.run}: {error.strerror}") from error
         self._lease.calling = self._lease.called = True
+        dialogue = Dialogue(self._link, tag)
         try:
+            self._listener.stop()
             self._link.post(frame)
-            reply = self._supervise(request, tag, frame, ticket, cancel)
+            reply = self._supervise(request, dialogue, frame, ticket, cancel)
+            if reply.outcome == "unknown" or reply.frame is not None:
+                # Any callback may spawn work, and so may a call that is still running.
+                self._lease.listening = reply.outcome == "unknown" or reply.callbacks > 0
         except BaseException:
             ticket.withdraw()
             raise
         finally:
             self._lease.calling = False
-            self._link.forget(tag)
+            if self._lease.listening and not self.broken:
+                self._listener.start(dialogue)
+            else:
+                dialogue.end()
         if reply.outcome == "did_not_run":
             ticket.withdraw()
         else:
@@ -104,32 +114,29 @@ class Connection:
             self.frame, self._lease.holding = reply.frame, reply.holding
         return reply
 
-    def _supervise(self, request: Request, tag: str, frame: bytes, ticket: Ticket, cancel: Cancel) -> Reply:
+    def _supervise(self, request: Request, dialogue: Dialogue, frame: bytes, ticket: Ticket, cancel: Cancel) -> Reply:
         def verdict(outcome: Outcome, text: str) -> Reply:
             return Reply(seq=request.seq, outcome=outcome, text=text)
 
         watch = _Watch(self._home, self._cards, self.card, ticket)
-        deadline, turn = time.monotonic() + request.timeout_ms / 1000, 1
+        deadline = time.monotonic() + request.timeout_ms / 1000
         #: Why the snippet was told to stop, once it has been.
         stopping: str | None = None
         while True:
             try:
-                message = self._link.receive(tag, turn, min(_SLICE, max(deadline - time.monotonic(), 0)))
-                if message and message.get("type") == "question":
-                    self._link.post(wire.encode({"type": "answer", "tag": tag} | _answer(message)))
-                    turn += 1
-                    continue
-                if message:
+                message = dialogue.receive(min(_SLICE, max(deadline - time.monotonic(), 0)))
+                if message and message.get("type") != "question":
                     reply = validate(Reply, message)
                     if reply.stop:
                         reply.text = reply.stop.describe(stopping)
                     return reply
-                trouble = watch.trouble()
+                trouble = None if message else watch.trouble()
             except KeyboardInterrupt:
                 cancel.by_keyboard, trouble = True, None
                 cancel.set()
             except (ConnectionError, ProtocolError) as error:
                 if self._fall_back_to_files(frame):
+                    dialogue.link = self._link
                     continue
                 self.broken = True
                 if ticket.withdraw():
@@ -205,10 +212,3 @@ class _Watch:
             self._ping = stamp
         self._heard = time.monotonic()
         return 0
-
-
-def _answer(message: dict[str, Any]) -> dict[str, Any]:
-    from emulua.services.disassembly import disassemble
-
-    listings = validate(Question, message).listings
-    return {"value": [disassemble(**dict(listing)) for listing in listings]}

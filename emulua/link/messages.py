@@ -130,19 +130,13 @@ class Reply(Message):
     checkpoint: Checkpoint | None = None
 
 
-class Listing(Message):
-    cpu: Literal["6502", "65816", "sm83", "arm", "thumb"]
-    code: bytes
-    address: int
-    count: int
-    wide_a: bool = False
-    wide_index: bool = False
-
-
 class Question(Message):
-    """A running snippet wants code disassembled."""
+    """A snippet, or spawned work, asks for one of `emulua.services`."""
 
-    listings: list[Listing]
+    id: int
+    service: str
+    #: MessagePack: a list that holds one map.
+    arguments: bytes
 
 
 M = TypeVar("M", bound=Message)

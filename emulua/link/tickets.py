@@ -58,7 +58,7 @@ class Ticket:
 
 
 class Lease:
-    """Shows a bridge that this client lives, while a call or a hold depends on it."""
+    """Shows a bridge that this client lives, while a call, a hold or spawned work depends on it."""
 
     def __init__(self, prefix: str, client: str, threads: Threads | None) -> None:
         self._threads = threads
@@ -66,14 +66,14 @@ class Lease:
         self.called = False
         self._path = Path(f"{prefix}.{client}.lease")
         self._closed = threading.Event()
-        self.calling = self.holding = False
+        self.calling = self.holding = self.listening = False
         self._thread = threading.Thread(target=self._beat, name="emulua lease", daemon=True)
         self._thread.start()
 
     def _beat(self) -> None:
         while not self._closed.wait(_BEAT_SECONDS):
-            if self.calling or self.holding:
-                spinning = self._threads.spinning() if self._threads else None
+            if self.calling or self.holding or self.listening:
+                spinning = self._threads.spinning() if self._threads and (self.calling or self.holding) else None
                 seen = "?" if spinning is None else 0 if self.called else spinning
                 self.called = self.calling
                 with suppress(OSError):
@@ -83,7 +83,7 @@ class Lease:
         self._closed.set()
         self._thread.join()
         with suppress(OSError):
-            if self.holding:
+            if self.holding or self.listening:
                 self._path.write_text("left", "ascii")
             else:
                 self._path.unlink()

@@ -1,1 +1,55 @@
-"""What a snippet asks its client for, because Python has the libraries."""
+"""What a snippet asks its client for, because Python has the libraries.
+
+A service is a function of its arguments alone, so a question may be asked twice. It raises ValueError for bad
+input, and the snippet gets those words as its error.
+"""
+
+import logging
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from pydantic import ValidationError, validate_call
+
+from emulua.errors import EmuluaError
+
+#: Each is imported when it is first asked for.
+SERVICES = {
+    "disassemble": "emulua.services:_listings",
+}
+
+_log = logging.getLogger(__name__)
+
+
+class ServiceError(EmuluaError):
+    """A service has no value to give."""
+
+
+def _listings(listings: list[dict[str, Any]]) -> list[Any]:
+    from emulua.services.disassembly import disassemble
+
+    return [validate_call(disassemble)(**listing) for listing in listings]
+
+
+@cache
+def _load(target: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = pkgutil.resolve_name(target)
+    return validate_call(function)
+
+
+def call(name: str, arguments: dict[str, Any]) -> Any:
+    """Raises ServiceError, and nothing else."""
+    if name not in SERVICES:
+        raise ServiceError(f"the client has no service {name!r}; it has {', '.join(SERVICES)}")
+    try:
+        return _load(SERVICES[name])(**arguments)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise ServiceError(f"the {name} service got a bad argument: {field}: {first['msg']}") from error
+    except (ValueError, EmuluaError) as error:
+        raise ServiceError(str(error)) from error
+    except Exception as error:
+        _log.exception("the %s service failed", name)
+        raise ServiceError(f"the {name} service failed: {error!r}") from error

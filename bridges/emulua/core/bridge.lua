@@ -135,8 +135,8 @@ local function serve(patience, paused)
     calls.step(before_call, after_call)
     local call = calls.current
     if not call and rehearsal.step() then return "advance" end
-    local wanted, drives = background.step()
-    local needs = call and call.task.needs
+    local wanted, drives, stands = background.step()
+    local needs = call and not stands and call.task.needs
     driven = drives and take_over()
     if needs == "turn" then return hold.held and "hold" or "free" end
     if wanted or needs and take_over() then return "advance" end

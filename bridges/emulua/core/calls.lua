@@ -16,6 +16,7 @@ local errors = import("runtime.errors")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
 local pace = import("runtime.pace")
+local services = import("runtime.services")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 local workspace = import("runtime.workspace")
@@ -25,11 +26,9 @@ local render = import("values.render")
 
 ---@class Call
 ---@field request table the fields of `Request` in emulua/link/messages.py
----@field respond fun(message: table)
----@field turn integer how many messages it has sent
+---@field send fun(message: table)
 ---@field task? Task
 ---@field deadline? integer
----@field answer? table
 
 local calls = {
   ---@type Call?
@@ -49,12 +48,16 @@ local FIELDS = { seq = "number", client = "string", code = "string", description
 ---@type Call[]
 local queue = {}
 
----@param call Call
----@param message table
-local function send(call, message)
-  call.turn = call.turn + 1
-  message.tag, message.turn = call.request.tag, call.turn
-  call.respond(message)
+---@param tag string
+---@param respond fun(message: table)
+---@return fun(message: table) send numbers the messages of one request
+local function sender(tag, respond)
+  local turn = 0
+  return function(message)
+    turn = turn + 1
+    message.tag, message.turn = tag, turn
+    respond(message)
+  end
 end
 
 ---@param call Call
@@ -63,7 +66,7 @@ local function send_reply(call, reply)
   reply.type, reply.seq, reply.frame, reply.held = "reply", call.request.seq, timeline.frame(), hold.held
   reply.holding = hold.held and hold.holder == call.request.client or rehearsal.client == call.request.client
   reply.callbacks, reply.errors = callbacks.count, output.errors
-  send(call, reply)
+  call.send(reply)
 end
 
 ---@param call Call
@@ -76,15 +79,13 @@ end
 ---@param respond fun(message: table)
 function calls.deliver(message, respond)
   if type(message.tag) ~= "string" or not message.tag:find("^%w+%.%w+$") then return end
-  if message.type == "answer" then
-    if calls.current and calls.current.request.tag == message.tag then calls.current.answer = message end
-    return
-  end
+  if message.type == "answer" then return services.deliver(message) end
   for field, kind in pairs(FIELDS) do
     if type(message[field]) ~= kind then return end
   end
   if message.scratch ~= nil and not tostring(message.scratch):find("^%w+$") then return end
-  local call = { request = message, respond = respond, turn = 0 }
+  local call = { request = message, send = sender(message.tag, respond) }
+  services.connect(message, call.send)
   -- Requests pile up while the emulator is paused, and their clients withdraw them.
   for index = #queue >= limits.queue and #queue or 0, 1, -1 do
     if not presence.still_wanted(queue[index].request.tag, "ticket") then table.remove(queue, index) end
@@ -115,17 +116,6 @@ function calls.reason_to_stop()
   if not presence.still_wanted(call.request.tag, "claimed") then return WITHDRAWN end
   if presence.client_state(call.request.client) ~= "alive" then return "its client has gone" end
   if clock.seconds() > call.deadline then return "it ran past its time limit" end
-end
-
----Have the client do what Lua cannot, while the game waits.
----@param question table
----@return any
-local function ask(question)
-  local call = calls.current
-  question.type, call.answer = "question", nil
-  tasks.on_host(send, call, question)
-  tasks.await(function() return call.answer ~= nil end)
-  return call.answer.value
 end
 
 ---@param call Call
@@ -171,7 +161,7 @@ local function start(call, before_start)
   request.start_frame, request.stretch = timeline.frame(), hold.stretch
   calls.current, call.deadline = call, clock.seconds() + request.timeout_ms // 1000 + DEADLINE_SLACK
   call.task = { origin = { call = request, label = request.description, unsafe = request.unsafe },
-    check = calls.reason_to_stop, ask = ask }
+    check = calls.reason_to_stop, ask = services.ask }
   output.begin_call()
   local env = request.pristine and { mcp = library.new(), service = import("core.commands") } or workspace.env
   local chunk, problem = compile(request.code, request.seq, env)

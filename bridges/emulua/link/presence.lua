@@ -139,13 +139,15 @@ function presence.still_wanted(tag, stage)
   return content == "1"
 end
 
----@type table<string, {beat?: string, second?: integer, silent: number}>
+---@type table<string, {beat?: string, second?: integer, silent: number, left?: boolean}>
 local leases = {}
 
 ---@param client string
----@param keep? string another client whose lease still matters
+---@param keep? string another client whose lease matters even if it has gone
 function presence.heard_from(client, keep)
-  leases = { [keep or client] = leases[keep] }
+  for other in pairs(leases[client] and {} or leases) do
+    if other ~= keep and presence.client_state(other) ~= "alive" then leases[other] = nil end
+  end
   leases[client] = { silent = 0 }
 end
 
@@ -154,7 +156,7 @@ function presence.hung_up(client)
   if leases[client] then leases[client].silent = math.huge end
 end
 
----A client that waits for a reply, or holds the game, keeps changing its lease file.
+---A client that waits for a reply, holds the game or listens to spawned work keeps changing its lease file.
 ---@param client string
 ---@return "alive"|"left"|"dead"
 function presence.client_state(client)
@@ -162,8 +164,9 @@ function presence.client_state(client)
   local beat = files.read(path)
   if beat == "left" then
     os.remove(path)
-    return "left"
+    if lease then lease.left = true end
   end
+  if beat == "left" or lease and lease.left then return "left" end
   if not lease then return "dead" end
   if beat ~= lease.beat and lease.silent < math.huge then lease.beat, lease.silent = beat, 0 end
   if clock.seconds() ~= lease.second then lease.second, lease.silent = clock.seconds(), lease.silent + 1 end

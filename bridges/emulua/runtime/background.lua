@@ -1,10 +1,14 @@
 -- Work that goes on between calls: spawned tasks, and the finalizers of snippets' objects.
 
 local import = ...
+local clock = import("base.clock")
 local limits = import("base.limits")
 local text = import("base.text")
+local presence = import("link.presence")
 local callbacks = import("runtime.callbacks")
+local hold = import("runtime.hold")
 local output = import("runtime.output")
+local services = import("runtime.services")
 local tasks = import("runtime.tasks")
 local render = import("values.render")
 
@@ -16,6 +20,7 @@ local RESULT_BYTES = 400
 local running = setmetatable({}, { __mode = "k" })
 ---@type {object: table, origin: Origin}[]
 local unreachable = {}
+local leases_read_at = 0
 
 ---@param callback Callback
 ---@return function detach
@@ -83,20 +88,34 @@ local function run_finalizers()
   end
 end
 
+---A lease runs out only while it is watched, and spawned work should know before it asks.
+---@param list Callback[]
+local function watch_leases(list)
+  leases_read_at = clock.seconds()
+  local seen = {}
+  for _, callback in ipairs(list) do
+    local client = callback.origin.call.client
+    seen[client] = seen[client] or presence.client_state(client)
+  end
+end
+
 ---Give each spawned task its turn.
 ---@return boolean wants_instruction one of them waits for the next instruction
 ---@return boolean? drives one of them is playing the game
+---@return boolean stands a held game must wait for a service's answer, or it would not replay exactly
 function background.step()
   if unreachable[1] then run_finalizers() end
-  local list, wants_instruction, drives = callbacks.of("spawn"), false, false
+  local list, wants_instruction, drives, stands = callbacks.of("spawn"), false, false, false
+  if list[1] and clock.seconds() ~= leases_read_at then watch_leases(list) end
   for index = 1, #list do
     local callback = list[index]
     local task = running[callback]
     if not callback.removed then step(callback, task) end
     wants_instruction = wants_instruction or task.needs == "instruction"
     drives = drives or task.drives and not task.done
+    stands = stands or hold.held and services.is_asking(task)
   end
-  return wants_instruction, drives
+  return wants_instruction and not stands, drives, stands
 end
 
 return background

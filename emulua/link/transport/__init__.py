@@ -16,7 +16,10 @@ class Link(Protocol):
     def receive(self, tag: str, turn: int, timeout: float) -> dict[str, Any] | None:
         """That message, if it comes in time. Raises ConnectionError if it never can."""
 
-    def forget(self, tag: str) -> None:
-        """Nobody waits for this request any more."""
+    def wait(self, timeout: float) -> None:
+        """Sleep until `receive` may have work. Another thread may use the link meanwhile."""
+
+    def forget(self, replied: bool) -> None:
+        """Nobody listens to the last request any more."""
 
     def close(self) -> None: ...

@@ -27,13 +27,15 @@ class _Arrivals(FileSystemEventHandler):
     """Wakes a waiting thread when a file comes into a folder."""
 
     def __init__(self, folder: str) -> None:
-        self.event = threading.Event()
+        #: One for `receive` and one for `wait`, which run on different threads.
+        self.event, self.idle_event = threading.Event(), threading.Event()
         self._folder = folder
         self._observer: BaseObserver | None = None
         self._watched: int | None = None
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         self.event.set()
+        self.idle_event.set()
 
     def watch(self) -> None:
         """Start, or start again: deleting the folder silently ends a watch."""
@@ -126,8 +128,12 @@ class FileLink:
                 os.unlink(path)
                 self._litter.remove(path)
 
-    def forget(self, tag: str) -> None:
-        if self._expected:
+    def wait(self, timeout: float) -> None:
+        self._arrivals.idle_event.wait(min(timeout, _SLOWEST_POLL) if self._unsent else timeout)
+        self._arrivals.idle_event.clear()
+
+    def forget(self, replied: bool) -> None:
+        if self._expected and not replied:
             self._litter.append(self._expected)
         if self._staged:
             self._litter.append(self._staging)

@@ -73,7 +73,12 @@ class SocketLink:
         self._unsent += b"".join(self._held_back or [])
         self._held_back = None
 
-    def forget(self, tag: str) -> None:
+    def wait(self, timeout: float) -> None:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._socket, selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0))
+            selector.select(timeout)
+
+    def forget(self, replied: bool) -> None:
         if self._held_back:
             self._held_back.clear()
 
