@@ -2,6 +2,7 @@ std = "lua54"
 max_line_length = 120
 exclude_files = { ".venv", "tests/stored" }
 
+files["scripts/luals-plugin.lua"] = { globals = { "OnSetText" } }
 files["bridges/emulua/emulators/mgba"] = { read_globals = { "C", "emu" } }
 files["bridges/emulua/emulators/bizhawk"] = { read_globals = { "mainmemory", "memory", "movie", "savestate", "tastudio" } }
 files["bridges/mgba.lua"] = {

@@ -26,7 +26,7 @@ local function to_file(entry)
   local path = home.logs .. host.adapter.kind .. ".log"
   local file = io.open(path, "ab")
   if not file then return end
-  file:write(os.date("%Y-%m-%d %H:%M:%S "), text.printable(entry), "\n")
+  file:write(os.date("%Y-%m-%d %H:%M:%S ") .. text.printable(entry), "\n")
   local size = file:seek("end") or 0
   file:close()
   if size > LOG_BYTES then

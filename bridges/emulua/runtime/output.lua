@@ -59,6 +59,7 @@ end
 ---Keep what waits for the next reply from those that come before the result is called.
 ---@return function bring_back
 function output.set_aside()
+  ---@type any[]
   local kept = { notices, repeats, notices_lost, bridge_notices, output.pictures, output.errors }
   notices, repeats, notices_lost, bridge_notices, output.pictures = {}, {}, 0, 0, {}
   return function()

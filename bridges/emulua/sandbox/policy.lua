@@ -43,7 +43,7 @@ function sandbox.guard_library(name, library)
     __index = sandbox.guard(name, function(_, key) return library[key] end),
     __newindex = sandbox.guard(name, function(_, key, value) library[key] = value end),
     __metatable = false,
-  })
+  }) --[[@as table]]
 end
 
 -- On Windows these name devices in every folder, with any extension.

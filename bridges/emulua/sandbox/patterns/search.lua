@@ -86,7 +86,7 @@ end
 ---@param at integer
 ---@return integer? after
 local function once(item, s, at)
-  item.once = item.once or "^" .. (item.repeats and item.class or item.text)
+  item.once = item.once or ("^" .. (item.repeats and item.class or item.text))
   local _, last = find(s, item.once, at)
   spend(item.weight + (item.kind == "balance" and (last or #s) - at or 0))
   return last and last + 1
@@ -102,7 +102,7 @@ local function run(item, s, at)
     while once(item, s, at) do at = at + 1 end
     return at
   end
-  item.run = item.run or "^" .. item.class .. "*"
+  item.run = item.run or ("^" .. item.class .. "*")
   local _, last = find(s, item.run, at)
   spend((last - at + 2) * item.weight)
   return last + 1
