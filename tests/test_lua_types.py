@@ -56,7 +56,10 @@ def test_each_mistake_is_one_line_and_fails_the_check(check):
 
 def test_no_module_lets_a_misspelt_field_pass(check):
     caught = {MODULES[int(line) - 2] for line in re.findall(r"each\.lua:(\d+): undefined-field", check.stdout)}
-    assert set(MODULES) - caught == set()
+    # A module that declares itself a map has a field for every key.
+    sources = {name: (ROOT / f"bridges/emulua/{name.replace('.', '/')}.lua").read_text("utf-8") for name in MODULES}
+    a_map = r"---@type table<.*\nlocal (\w+) = (?s:.*)\nreturn (setmetatable\()?\1\b"
+    assert {name for name in sources.keys() - caught if not re.search(a_map, sources[name])} == set()
 
 
 def test_every_import_names_a_module():
