@@ -18,6 +18,7 @@ from emulua import launcher
 from emulua.link import wire
 from emulua.link.cards import Cards
 from emulua.processes import process_lives
+from emulua.server import tools
 from tests.hosts import GAMES, HOSTS, Embedded, home_at, wait_for
 from tests.session import ROOT, Answer, Session, cli
 
@@ -58,6 +59,26 @@ def test_a_shell_pipeline_gets_every_reply(home, embedded):
     ]
     assert len(json.dumps(replies[2]["result"])) < 3900
     assert len(replies[2]["result"]["tools"][0]["description"]) < 2048
+
+
+def test_each_schema_says_what_its_model_takes(session):
+    listed = {tool.name: tool.input_schema for tool in session.portal.call(session.client.list_tools).tools}
+    assert listed.keys() == tools.ARGUMENTS.keys()
+    for name, model in tools.ARGUMENTS.items():
+        assert list(listed[name]["properties"]) == list(model.model_fields)
+        assert all(one["type"] in ("string", "integer") for one in listed[name]["properties"].values())
+    assert listed["execute_lua"]["required"] == ["code", "description"]
+    assert listed["execute_lua"]["properties"]["timeout_ms"] == {"type": "integer", "default": 10_000}
+    assert listed["emulators"]["properties"]["action"]["enum"] == ["list", "launch", "stop"]
+
+
+@pytest.mark.parametrize("unsafe", [False, True])
+def test_the_annotations_promise_no_more_than_is_true(home, unsafe):
+    with Session(home, *["--unsafe"] * unsafe) as lua:
+        hints = {tool.name: tool.annotations for tool in lua.portal.call(lua.client.list_tools).tools}
+    assert all(hint.destructive_hint and not hint.read_only_hint for hint in hints.values())
+    assert [name for name, hint in hints.items() if hint.idempotent_hint] == ["clear_callbacks"]
+    assert [name for name, hint in hints.items() if hint.open_world_hint is not False] == ["execute_lua"] * unsafe
 
 
 def test_with_no_emulator_a_call_says_what_to_do(session):

@@ -62,6 +62,9 @@ class Tools:
         for launched in self._launched:
             launched.stop()
 
+    async def listing(self, context: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=tools.listing(self._client.unsafe))
+
     async def call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         model = tools.ARGUMENTS.get(params.name)
         if model is None:
@@ -130,10 +133,6 @@ class Tools:
         )
 
 
-async def _list_tools(context: Context, params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=tools.TOOLS)
-
-
 async def _list_resources(context: Context, params: object) -> types.ListResourcesResult:
     resources = [
         types.Resource(uri=_HELP_URI + name, name=name, description=title, mime_type="text/markdown")
@@ -157,7 +156,7 @@ def serve(client: Client) -> None:
     server: Server[Any] = Server(
         "emulua",
         version=__version__,
-        on_list_tools=_list_tools,
+        on_list_tools=handlers.listing,
         on_call_tool=handlers.call,
         on_list_resources=_list_resources,
         on_read_resource=_read_resource,

@@ -1,30 +1,35 @@
 """The tools as a model sees them. Every byte here is paid for in each of its turns."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from mcp import types
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
+
+_WHICH = Field(None, description="id or kind; by default the one last launched or used")
 
 
 class _Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    emulator: str | None = None
-
 
 class ExecuteLua(_Arguments):
     code: str
-    description: str
+    description: str = Field(description="one line for the person's log")
     timeout_ms: int = 10_000
+    emulator: str | None = _WHICH
 
 
 class ClearCallbacks(_Arguments):
     label: str | None = None
+    emulator: str | None = _WHICH
 
 
 class Emulators(_Arguments):
     action: Literal["list", "launch", "stop"] = "list"
-    rom: str | None = None
+    rom: str | None = Field(None, description="path of a ROM or zip")
+    emulator: str | None = Field(None, description="an id, or mesen, mgba or bizhawk")
 
 
 ARGUMENTS: dict[str, type[_Arguments]] = {
@@ -56,43 +61,41 @@ mcp.help(topic) explains any of these; mcp.help("native") covers the emulator's 
 Example: s=mcp.search() mcp.press("A") mcp.wait(30) mcp.screenshot() return s:filter("decreased")
 A person's game may be in progress: save_state before you experiment."""
 
-_STRING = {"type": "string"}
-_EMULATOR = _STRING | {"description": "id or kind; by default the one last launched or used"}
+_CLEAR_CALLBACKS = "Remove the callbacks, freezes and spawned work left running: by label, or all."
+_EMULATORS = (
+    "List connected emulators, launch one on a ROM, or stop one that emulua launched. Game Boy and "
+    "GBA games launch in a windowless mGBA, held at power-on."
+)
 
-TOOLS = [
-    types.Tool(
-        name="execute_lua",
-        description=_EXECUTE_LUA,
-        input_schema={
-            "type": "object",
-            "properties": {
-                "code": _STRING,
-                "description": _STRING | {"description": "one line for the person's log"},
-                "timeout_ms": {"type": "integer", "default": 10_000},
-                "emulator": _EMULATOR,
-            },
-            "required": ["code", "description"],
-        },
-    ),
-    types.Tool(
-        name="clear_callbacks",
-        description="Remove the callbacks, freezes and spawned work left running: by label, or all.",
-        input_schema={"type": "object", "properties": {"label": _STRING, "emulator": _EMULATOR}},
-    ),
-    types.Tool(
-        name="emulators",
-        description=(
-            "List connected emulators, launch one on a ROM, or stop one that emulua launched. Game Boy and "
-            "GBA games launch in a windowless mGBA, held at power-on."
+
+class _Terse(GenerateJsonSchema):
+    """Leaves out titles, and that an optional argument may also be null."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> dict[str, Any]:
+        return {key: value for key, value in super().default_schema(schema).items() if value is not None}
+
+
+def _tool(name: str, description: str, hints: types.ToolAnnotations) -> types.Tool:
+    schema = ARGUMENTS[name].model_json_schema(schema_generator=_Terse)
+    del schema["title"]
+    return types.Tool(name=name, description=description, input_schema=schema, annotations=hints)
+
+
+def listing(unsafe: bool) -> list[types.Tool]:
+    """Each tool can destroy something: memory, callbacks, a running game. Only `unsafe` Lua reaches past the game."""
+    hints = types.ToolAnnotations
+    return [
+        _tool("execute_lua", _EXECUTE_LUA, hints(destructive_hint=True, open_world_hint=unsafe)),
+        _tool(
+            "clear_callbacks",
+            _CLEAR_CALLBACKS,
+            hints(destructive_hint=True, idempotent_hint=True, open_world_hint=False),
         ),
-        input_schema={
-            "type": "object",
-            "properties": {
-                "action": _STRING | {"enum": ["list", "launch", "stop"]},
-                "rom": _STRING | {"description": "path of a ROM or zip"},
-                "emulator": _STRING | {"description": "an id, or mesen, mgba or bizhawk"},
-            },
-            "required": ["action"],
-        },
-    ),
-]
+        _tool("emulators", _EMULATORS, hints(destructive_hint=True, open_world_hint=False)),
+    ]
