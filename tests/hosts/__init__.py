@@ -40,8 +40,20 @@ def home_at(path):
     return home
 
 
-def named_by(variable, what):
-    return os.environ.get(variable) or pytest.skip(f"{variable} does not name {what}")
+def required_hosts():
+    names = {name.strip() for name in os.environ.get("EMULUA_TEST_REQUIRE", "").split(",")} - {""}
+    if unknown := sorted(names - HOSTS.keys()):
+        raise pytest.UsageError(f"EMULUA_TEST_REQUIRE names {', '.join(unknown)}; the hosts are {', '.join(HOSTS)}")
+    return names
+
+
+def named_by(variable, what, host=None):
+    """The variable's value. Without one the test is skipped, or fails if `host` is required."""
+    if value := os.environ.get(variable):
+        return value
+    if host in required_hosts():
+        pytest.fail(f"EMULUA_TEST_REQUIRE asks for {host}, but {variable} does not name {what}", pytrace=False)
+    pytest.skip(f"{variable} does not name {what}")
 
 
 class Host:
@@ -205,7 +217,7 @@ class EmbeddedNext(Embedded):
     """The embedded host on mGBA 0.11's library."""
 
     def check_available(self):
-        self.prefix = named_by("EMULUA_TEST_MGBA_PREFIX", "where a libmgba 0.11 is installed")
+        self.prefix = named_by("EMULUA_TEST_MGBA_PREFIX", "where a libmgba 0.11 is installed", "mgba-0.11")
 
     def command(self):
         flags = {
@@ -303,7 +315,7 @@ class MesenCore(Commanded):
     switches = ("--debug.scriptWindow.allowIoOsAccess=true",)
 
     def check_available(self):
-        named_by("EMULUA_TEST_MESEN_CORE", "Mesen's core library")
+        named_by("EMULUA_TEST_MESEN_CORE", "Mesen's core library", "mesen-core")
 
     @property
     def launcher(self):
@@ -332,7 +344,7 @@ class EmuHawk(Host):
     switches = ()
 
     def check_available(self):
-        self.launcher = [named_by("EMULUA_TEST_EMUHAWK", "EmuHawk's launcher")]
+        self.launcher = [named_by("EMULUA_TEST_EMUHAWK", "EmuHawk's launcher", "bizhawk-real")]
 
     def settings(self):
         base = {"System": "Global_NULL", "Type": "Base", "Path": str(self.folder)}
