@@ -13,7 +13,7 @@ from emulua.errors import EmuluaError, NoEmulatorError
 from emulua.journal.writer import Writer
 from emulua.link.cards import Cards
 from emulua.link.connection import BridgeGoneError, Cancel, Connection
-from emulua.link.loyalty import Loyalty
+from emulua.link.loyalty import Loyalty, Used
 from emulua.link.messages import Card, Reply, Request
 from emulua.link.transport import Transport
 from emulua.paths import Home
@@ -32,7 +32,7 @@ class Client:
 
     def __init__(self, via: str, *, transport: Transport | None = None, unsafe: bool = False) -> None:
         self.home = Home()
-        self.cards = Cards(self.home)
+        self.cards = Cards(self.home, via)
         self._via, self.transport, self.unsafe = via, transport, unsafe
         self._lock = threading.Lock()
         self._connections: dict[str, Connection] = {}
@@ -40,8 +40,8 @@ class Client:
         self._loyalty: Loyalty | None = None
         #: The emulators that the last look found.
         self._seen: list[Card] = []
-        #: The bridge that took the last call, and the stamp of its ROM file then.
-        self._last: Card | None = None
+        self._used = Used()
+        #: For each emulator, the stamp of its ROM file at the last call.
         self._rom_stamps: dict[str, str] = {}
         self._scratch: Path | None = None
 
@@ -92,7 +92,7 @@ class Client:
         if card := loyalty.find(cards):
             return card
         public = [card for card in cards if not card.private]
-        raise loyalty.gone(self.cards.listing(public)) if public else self.cards.none_connected()
+        raise loyalty.gone(self.cards.naming, self.cards.listing(public)) if public else self.cards.none_connected()
 
     def connect(self, card: Card) -> Connection:
         with self._lock:
@@ -141,7 +141,7 @@ class Client:
         if reply.pictures:
             _convert_pictures(result)
         if journal:
-            self._mention_lost_state(card, reply)
+            self._mention_lost_state(card, reply, seen if card is chosen else self.cards.all())
             self._mention_new_rom(card, reply)
             journal.finish(result, card.boot, time.monotonic() - started)
         if cancel.by_keyboard:
@@ -164,17 +164,15 @@ class Client:
         return self.execute(request, emulator)
 
     def stop(self, emulator: str | None = None) -> Card:
-        """End an emulator that emulua launched. Losing its Lua state is then no news."""
-        from emulua import launcher
+        """End an emulator that emulua launched."""
+        from emulua import launcher  # Most commands launch nothing, and start sooner without it.
 
         loyalty = self._loyalty
         if emulator is None and loyalty and loyalty.card.launch and not loyalty.stopped:
             emulator = self.choose(None).id
-        stopped = launcher.stop(self.home, emulator)
+        stopped = launcher.stop(self.home, emulator, self._via)
         if loyalty and loyalty.is_same(stopped):
             loyalty.stopped = True
-        if self._last and self._last.boot == stopped.boot:
-            self._last = None
         return stopped
 
     def _writer(self) -> Writer:
@@ -215,11 +213,8 @@ class Client:
         if result.frame is not None and self._loyalty and self._loyalty.is_same(card):
             self._loyalty.others |= others
 
-    def _mention_lost_state(self, card: Card, reply: Reply) -> None:
-        if reply.frame is None:
-            return
-        last, self._last = self._last, card
-        if last and last.boot != card.boot and all(other.boot != last.boot for other in self.cards.all()):
+    def _mention_lost_state(self, card: Card, reply: Reply, seen: list[Card]) -> None:
+        if reply.frame is not None and (last := self._used.answered(card, seen)):
             reply.notices.insert(
                 0,
                 f"the bridge in {last.id} was restarted or closed, so its Lua state is lost: "

@@ -49,7 +49,7 @@ def put_back(home: Home, copy_id: str, emulator: str | None) -> str:
     copies = [copy for copy in read_all(home) if copy.id == copy_id.lower()]
     if not copies:
         raise EmuluaError(f"there is no copy {copy_id}; `emulua saves` lists them")
-    copy, cards = copies[-1], [Cards(home).choose(emulator)] if emulator else Cards(home).public()
+    copy, cards = copies[-1], [Cards(home, "cli").choose(emulator)] if emulator else Cards(home).public()
     same = [card for card in cards if any(each.is_of(card) for each in copies)]
     builds = [card for card in cards if any(each.rom == card.rom for each in copies)]
     if len(same) > 1:

@@ -6,11 +6,12 @@ import signal
 import pytest
 
 import emulua
+from emulua.client import Client
 from emulua.link.cards import Cards
 from emulua.link.messages import Request
 from tests.hosts import GAMES, HOSTS, Embedded, wait_for
 from tests.rigs import each
-from tests.session import Answer, Session
+from tests.session import Answer, Session, cli
 
 ROM = str(GAMES / "quest.gb")
 
@@ -79,3 +80,59 @@ def test_a_second_emulator_on_the_same_game_is_no_restart(home, tmp_path, embedd
             raise emulua.NoEmulatorError(result.text)
         with emulua.connect() as other:
             assert other.execute("ran").value is None
+
+
+def lost(result):
+    return [notice for notice in result.reply.notices if "Lua state is lost" in notice]
+
+
+@pytest.mark.parametrize("used_before", [True, False])
+def test_one_emulators_end_is_no_loss_of_anothers_state(home, tmp_path, embedded, used_before):
+    with Client("python") as client, Embedded(home, tmp_path / "second") as second:
+        if used_before:
+            client.execute(Request("kept = 1", ""), second.card().id)
+        client.execute(Request("1", ""), embedded.card().id)
+        embedded.kill()
+        result = client.execute(Request("kept", ""), second.card().id)
+        assert (result.value, lost(result)) == (1 if used_before else None, [])
+
+
+def test_a_new_launch_has_lost_nothing(home):
+    with Session(home) as lua:
+        first = launch(lua)
+        lua.ok("1")
+        os.kill(int(first.partition("-")[2]), signal.SIGKILL)
+        launch(lua)
+        assert lua.ok("1") == "1"
+
+
+@pytest.mark.parametrize("mishap", ["reload", "restart"])
+def test_lost_state_is_told_once_and_by_the_emulator_that_lost_it(home, tmp_path, embedded, mishap):
+    with Client("python") as client, HOSTS["mesen-standin"](home, tmp_path / "mesen") as mesen:
+        before = mesen.card()
+        for kind in ("mesen", "mgba"):
+            client.execute(Request("kept = 1", ""), kind)
+        if mishap == "reload":
+            mesen.do("reload")
+            mesen.wait_for_bridge(other_than=before.boot)
+        else:
+            mesen.kill()
+            mesen.start()
+        notices = [lost(client.execute(Request("1", ""), kind)) for kind in ("mgba", "mesen", "mesen")]
+        assert [len(each) for each in notices] == [0, 1, 0]
+        assert before.id in notices[1][0]
+
+
+def test_each_interface_says_its_own_way_to_name_an_emulator(home):
+    with Session(home) as lua, Session(home) as newcomer:
+        launch(lua), launch(lua)
+        assert "name one as `emulator`" in newcomer.error("1")
+        for command in (["run", "-e", "1"], ["repl"], ["release"], ["clear"], ["stop"]):
+            assert "name one with --emulator:" in cli(home, *command, input="").stderr, command
+
+
+def test_the_command_line_says_its_own_way_when_its_emulator_has_gone(home, tmp_path, embedded):
+    with emulua.connect(via="repl") as game, Embedded(home, tmp_path / "second"):
+        embedded.kill()
+        with pytest.raises(emulua.NoEmulatorError, match="to use another, name it with --emulator:"):
+            game.execute("1")

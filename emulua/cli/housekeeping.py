@@ -81,7 +81,7 @@ def stop(which: str | None, emulator: str | None) -> None:
     """End an emulator that emulua launched."""
     from emulua import launcher
 
-    click.echo(f"stopped {launcher.stop(_home(), which or emulator).id}")
+    click.echo(f"stopped {launcher.stop(_home(), which or emulator, 'cli').id}")
 
 
 @click.command()

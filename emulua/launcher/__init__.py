@@ -193,9 +193,9 @@ def _end(guardian: "subprocess.Popen[bytes]", quit_file: Path) -> None:
     guardian.wait(_STOP_SECONDS)
 
 
-def stop(home: Home, wanted: str | None) -> Card:
+def stop(home: Home, wanted: str | None, via: str = "python") -> Card:
     """End an emulator that some emulua launched. One that a person started is never touched."""
-    cards = Cards(home)
+    cards = Cards(home, via)
     launched = [card for card in cards.public() if card.launch]
     card = launched[0] if wanted is None and len(launched) == 1 else cards.choose(wanted)
     if not card.launch:

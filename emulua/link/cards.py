@@ -19,11 +19,14 @@ _READ_TRIES, _READ_PAUSE = 3, 0.005
 # Younger files may belong to a bridge whose card is not written yet.
 _ORPHAN_SECONDS = 10
 _UNKNOWN_PROCESS_SECONDS = 30 * 24 * 3600
+_COMMAND_LINE = ("cli", "repl", "replay")
 
 
 class Cards:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, via: str = "python") -> None:
         self._home = home
+        #: How the user of that interface names an emulator.
+        self.naming = "with --emulator" if via in _COMMAND_LINE else "as `emulator`"
         self._parsed: dict[str, tuple[bytes, Card]] = {}
         #: Why a card in the last listing could not be used.
         self.problems: list[str] = []
@@ -115,7 +118,7 @@ class Cards:
             return fitting[0]
         listing = self.listing(cards)
         if fitting:
-            raise EmuluaError(f"several emulators are connected; name one as `emulator`:{listing}")
+            raise EmuluaError(f"several emulators are connected; name one {self.naming}:{listing}")
         if cards:
             raise NoEmulatorError(f"no connected emulator is {wanted!r}; there are:{listing}")
         raise self.none_connected()

@@ -1,10 +1,11 @@
 """Keeps a client with the emulator that it last launched or used, so that no call lands in another game."""
 
+import threading
 from dataclasses import dataclass, field
 
 from emulua.errors import NoEmulatorError
 from emulua.link.messages import Card
-from emulua.processes import command_of
+from emulua.processes import command_of, process_lives
 
 
 @dataclass
@@ -34,7 +35,35 @@ class Loyalty:
         found = [card for card in cards if self.is_same(card)] or [card for card in cards if self.is_restart(card)]
         return found[0] if len(found) == 1 else None
 
-    def gone(self, listing: str) -> NoEmulatorError:
+    def gone(self, naming: str, listing: str) -> NoEmulatorError:
         return NoEmulatorError(
-            f"{self.card.id}, which this client was using, has gone; to use another, name it as `emulator`:{listing}"
+            f"{self.card.id}, which this client was using, has gone; to use another, name it {naming}:{listing}"
         )
+
+
+class Used:
+    """The emulators that have answered a client, and so hold Lua state of its making."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[str, Loyalty] = {}
+        self._lock = threading.Lock()
+
+    def answered(self, card: Card, seen: list[Card]) -> Card | None:
+        """Note an answer, with `seen` running. Gives this emulator's earlier bridge, if it has a new one."""
+        with self._lock:
+            before = self._by_id.pop(card.id, None) or self._take_predecessor(card, seen)
+            now = before if before and before.card.id == card.id else Loyalty(card, command_of(card.pid))
+            old = before.card if before else None
+            now.card = card
+            now.others |= {other.id for other in seen if other.id != card.id and not other.private}
+            self._by_id[card.id] = now
+            return old if old and old.boot != card.boot else None
+
+    def _take_predecessor(self, card: Card, seen: list[Card]) -> Loyalty | None:
+        live, found = {other.id for other in seen}, None
+        for used in [used for used in self._by_id.values() if used.card.id not in live]:
+            if used.is_same(card) or used.is_restart(card):
+                found = self._by_id.pop(used.card.id)
+            elif used.card.launch and used.card.pid and not process_lives(used.card.pid):
+                del self._by_id[used.card.id]  # It will have no restart.
+        return found
