@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from emulua.errors import EmuluaError, NoEmulatorError, SnippetError
+from emulua.errors import EmuluaError, NoEmulatorError
 
 if TYPE_CHECKING:
     from emulua.api import Emulator, connect, launch
-    from emulua.result import Opaque, Result
+    from emulua.result import Opaque, Result, SnippetError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,4 +26,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `emulua --help` and pytest's start-up do not pay for pydantic.
     if name not in __all__:
         raise AttributeError(f"module 'emulua' has no attribute {name!r}")
-    return getattr(import_module("emulua.result" if name in ("Opaque", "Result") else "emulua.api"), name)
+    module = "emulua.result" if name in ("Opaque", "Result", "SnippetError") else "emulua.api"
+    return getattr(import_module(module), name)

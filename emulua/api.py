@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from emulua.client import Client
-from emulua.errors import SnippetError
 from emulua.link.messages import MOST_VALUES_BYTES, Request
 from emulua.link.transport import Transport
-from emulua.result import Result
+from emulua.result import Result, SnippetError
 from emulua.source import lua_string
 
 if TYPE_CHECKING:

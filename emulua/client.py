@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from emulua import origin, scratch, source
+from emulua import identity, scratch, source
 from emulua.errors import EmuluaError, NoEmulatorError
 from emulua.journal.writer import Writer
+from emulua.link import origin
 from emulua.link.cards import Cards
 from emulua.link.connection import BridgeGoneError, Cancel, Connection
 from emulua.link.loyalty import Loyalty, Used
@@ -131,9 +132,10 @@ class Client:
             self.stay_with(card)
         cancel, seen, started = cancel or Cancel(), self._seen, time.monotonic()
         journal = None if request.quiet else self._writer()
+        game = identity.of_card(self.home, card)  # The bridge reads the note that this leaves.
         if journal:
             known = self._connections.get(card.boot)
-            request.seq = journal.begin(request, card, known.frame if known else None)
+            request.seq = journal.begin(request, card, game, known.frame if known else None)
         chosen, (card, reply) = card, self._deliver(request, card, cancel)
         result = Result(reply)
         if len(seen) > 1 and card is chosen:
@@ -143,7 +145,9 @@ class Client:
         if journal:
             self._mention_lost_state(card, reply, seen if card is chosen else self.cards.all())
             self._mention_new_rom(card, reply)
-            journal.finish(result, card.boot, time.monotonic() - started)
+            if reply.rom_hash not in (None, chosen.rom_hash):
+                game = identity.find(self.home, reply.rom_hash, identity.file_of(card)) or ""
+            journal.finish(result, card.boot, game, time.monotonic() - started)
         if cancel.by_keyboard:
             raise KeyboardInterrupt
         return result

@@ -33,6 +33,7 @@ class Home:
         self.bridges = self.root / "bridges"
         self.saves = self.root / "saves"
         self.launched_saves = self.saves / "launched"
+        self.identities = self.root / "identities"
         #: Has a folder for each launch, and for each client that replays.
         self.scratch = self.root / "scratch"
 

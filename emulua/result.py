@@ -128,3 +128,11 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
     return repr(value) if isinstance(value, Opaque) else value
+
+
+class SnippetError(EmuluaError):
+    """A call was sent but did not succeed; `result.outcome` says how far it got."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.body())
+        self.result = result

@@ -54,12 +54,16 @@ def doctor() -> None:
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 def list_emulators(as_json: bool) -> None:
     """List the connected emulators."""
+    from emulua import identity
     from emulua.link.cards import Cards
 
-    cards = Cards(_home())
+    home = _home()
+    cards = Cards(home)
     found = cards.public()
     for card in found:
-        click.echo(json.dumps(card.model_dump()) if as_json else printable(card.describe()))
+        game = identity.of_card(home, card)
+        line = card.describe() + f", identity {game}" * bool(game)
+        click.echo(json.dumps(card.model_dump() | {"identity": game}) if as_json else printable(line))
     for problem in cards.problems or ([] if found else ["no emulator is connected"]):
         show.note(problem)
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from emulua.cli import options, show
-from emulua.errors import EmuluaError, SnippetError
+from emulua.errors import EmuluaError
 from emulua.paths import Home
 from emulua.source import printable
 
@@ -122,7 +122,7 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
     steps: list[Step] = [*caveats, *(plan.exactly(journal, entries) if exact else map(plan.Run, entries))]
     with options.open_target("replay", **target) as emulator:
         if not any_rom:
-            require_same_rom(entries[0], emulator.client.choose(None))
+            require_same_rom(emulator.client.home, entries[0], emulator.client.choose(None))
         if target["rom"]:
             emulator.client.use_scratch()
         follow = partial(_follow, steps, journal, check=check, any_rom=any_rom)
@@ -154,6 +154,7 @@ def _follow(
     """Carry out a plan, as far as its first problem."""
     from emulua.replay import plan
     from emulua.replay.run import Difference, difference, run_again
+    from emulua.result import SnippetError
 
     several = sum(isinstance(step, plan.Run) for step in steps) > 1
     quiet = not (check and several and sys.stderr.isatty())

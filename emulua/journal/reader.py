@@ -30,6 +30,7 @@ class Entry:
     rom: str | None = None
     rom_hash: str | None = None
     rom_path: str | None = None
+    identity: str | None = None
     frame: int | None = None
     #: None while the call runs, and for ever if its client died.
     outcome: str | None = None

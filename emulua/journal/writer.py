@@ -73,7 +73,7 @@ class Writer:
             self._size, self._last_seq = size + len(line), max(self._last_seq, number)
             return number
 
-    def begin(self, request: Request, card: Card, frame: int | None) -> int:
+    def begin(self, request: Request, card: Card, identity: str | None, frame: int | None) -> int:
         fields = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "via": self._via,
@@ -87,6 +87,7 @@ class Writer:
             "rom": card.rom,
             "rom_hash": card.rom_hash,
             "rom_path": card.rom_path,
+            "identity": identity,
             "frame": frame,
         }
         try:
@@ -109,7 +110,7 @@ class Writer:
                 partial.unlink(missing_ok=True)
         return name
 
-    def finish(self, result: Result, boot: str, seconds: float) -> None:
+    def finish(self, result: Result, boot: str, identity: str | None, seconds: float) -> None:
         """The call has run, so a failure here must not lose its result: it becomes a notice."""
         reply = result.reply
         try:
@@ -129,6 +130,7 @@ class Writer:
                 "ms": round(seconds * 1000, 1),
                 "boot": boot,
                 "rom_hash": reply.rom_hash,
+                "identity": identity,
                 "frame": reply.start_frame,
                 "end_frame": reply.frame,
                 "stretch": reply.stretch,

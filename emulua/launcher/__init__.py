@@ -8,9 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from emulua import install, origin, scratch
+from emulua import install, roms, scratch
 from emulua.errors import EmuluaError
-from emulua.launcher import bizhawk, embedded, mesen, programs, roms, saves
+from emulua.launcher import bizhawk, embedded, mesen, programs, saves
+from emulua.link import origin
 from emulua.link.cards import Cards
 from emulua.link.messages import PRIVATE, Card
 from emulua.paths import BRIDGES, KINDS, Home

@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from emulua import origin, scratch
+from emulua import scratch
 from emulua.errors import EmuluaError, NoEmulatorError, ProtocolError
-from emulua.link import wire
+from emulua.link import origin, wire
 from emulua.link.messages import Card, validate
 from emulua.paths import Home
 from emulua.processes import process_lives

@@ -67,6 +67,14 @@ def _python_call(journal: Journal, entry: Entry) -> Iterator[str]:
         yield f"    assert result.fingerprints == {[journal.fingerprint(name) for name in entry.pictures]!r}"
 
 
+def _rom_path(journal: Journal, entry: Entry) -> str | None:
+    """mGBA's window does not say where its ROM is, but a call to the same game in another emulator may have."""
+    if entry.rom_path or not entry.identity:
+        return entry.rom_path
+    paths = (other.rom_path for other in journal.newest_first() if other.identity == entry.identity)
+    return next((path for path in paths if path and Path(path).is_file()), None)
+
+
 def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]:
     first, checkpoints = entries[0], []
     yield f"# {_title(entries)}, exported by emulua.\n# To try another build: pytest FILE --emulua-rom ROM\n"
@@ -75,7 +83,7 @@ def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]
         yield "import base64\nimport zlib\n"
     failures = any(isinstance(step, plan.Run) and step.entry.outcome != "ok" for step in steps)
     yield "import pytest\n" + "\nimport emulua\n" * failures + "\n"
-    yield f"@pytest.mark.emulua(rom={first.rom_path!r}, emulator={first.kind!r}, scratch=True)"
+    yield f"@pytest.mark.emulua(rom={_rom_path(journal, first)!r}, emulator={first.kind!r}, scratch=True)"
     yield f"def test_calls_{first.seq}_to_{entries[-1].seq}(emulator):"
     for step in steps:
         if isinstance(step, plan.Caveat):

@@ -1,30 +1,27 @@
 """Runs journalled calls again, and compares what they give."""
 
-import hashlib
-import zlib
 from dataclasses import dataclass
 from itertools import zip_longest
-from pathlib import Path
 
+from emulua import identity
 from emulua.api import Emulator
 from emulua.errors import EmuluaError
 from emulua.journal.reader import Entry, Journal
 from emulua.link.messages import MOST_VALUES_BYTES, Card, Request
+from emulua.paths import Home
 from emulua.result import Result
 
 _CONTEXT = 60
 
 
-def require_same_rom(entry: Entry, card: Card) -> None:
-    hashes = {card.rom_hash}
-    file = Path(card.rom_copy or card.rom_path or "")
-    if entry.rom_hash not in hashes and file.is_file():  # Each emulator has a hash of its own.
-        data = file.read_bytes()
-        hashes |= {f"{zlib.crc32(data):08X}", hashlib.sha1(data).hexdigest().upper()}
-    if entry.rom_hash not in hashes:
+def require_same_rom(home: Home, entry: Entry, card: Card) -> None:
+    # An entry of an earlier release has only its emulator's hash.
+    recorded = entry.identity or identity.find(home, entry.rom_hash, identity.file_of(card), entry.rom_path)
+    now = identity.of_card(home, card)
+    if entry.rom_hash != card.rom_hash and not (recorded and recorded == now):
         raise EmuluaError(
-            f"#{entry.seq} was made with {entry.rom} ({entry.rom_hash}) on {entry.kind}, but {card.id} has "
-            f"{card.rom} ({card.rom_hash}); add --any-rom if a different ROM is what you want"
+            f"#{entry.seq} was made with {entry.rom} ({recorded or entry.rom_hash}) on {entry.kind}, but {card.id} has "
+            f"{card.rom} ({now or card.rom_hash}); add --any-rom if a different ROM is what you want"
         )
 
 

@@ -44,7 +44,7 @@ return {
     battery.protect("load")
     local size = #battery.look().content
     if other_rom and size > 0 and size ~= #content then
-      error(("that copy is of another game: it has %d bytes, and this one's save %d"):format(#content, size), 0)
+      error(("that copy is of another game or emulator: it has %d bytes, and this save %d"):format(#content, size), 0)
     end
     battery.write(content, true)
     local now = battery.look().content

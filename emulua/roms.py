@@ -14,7 +14,8 @@ _OTHERS = (".nes", ".fds", ".unf", ".sfc", ".smc", ".pce", ".sms", ".gg", ".sg",
 _DISCS = (".cue", ".ccd", ".mds", ".toc", ".gdi", ".m3u", ".iso", ".chd", ".xml")
 # What emulators load by themselves from beside a ROM: patches, and debug information.
 _COMPANIONS = (".ips", ".bps", ".ups", ".dbg", ".mlb", ".sym", ".fns", ".cdb", ".elf")
-_MOST_BYTES = 128 * 1024 * 1024
+MOST_BYTES = 128 * 1024 * 1024
+UNZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
 # What every ROM of a system has: an offset, and the bytes there.
 _MARKS = {
@@ -38,10 +39,10 @@ def read(rom: Path) -> tuple[str, bytes | None]:
     """The name and content of the ROM itself. A disc has none: it is too large, or in several files."""
     if rom.suffix.lower() == ".zip":
         name, data = _unzip(rom)
-    elif rom.suffix.lower() in _DISCS or (not is_known(rom) and rom.stat().st_size > _MOST_BYTES):
+    elif is_disc(rom) or (not is_known(rom) and rom.stat().st_size > MOST_BYTES):
         return rom.name, None
-    elif rom.stat().st_size > _MOST_BYTES:
-        raise EmuluaError(f"{rom.name} is over the limit of {_MOST_BYTES >> 20} MiB")
+    elif rom.stat().st_size > MOST_BYTES:
+        raise EmuluaError(f"{rom.name} is over the limit of {MOST_BYTES >> 20} MiB")
     else:
         name, data = rom.name, rom.read_bytes()
     suffix = Path(name).suffix.lower()
@@ -63,6 +64,10 @@ def is_handheld(rom: Path) -> bool:
     return rom.suffix.lower() in HANDHELD
 
 
+def is_disc(rom: Path) -> bool:
+    return rom.suffix.lower() in _DISCS
+
+
 def is_known(rom: Path) -> bool:
     return rom.suffix.lower() in HANDHELD + _OTHERS
 
@@ -79,10 +84,10 @@ def _unzip(archive: Path) -> tuple[str, bytes]:
             if len(members) != 1:
                 names = ", ".join(member.filename for member in members[:5])
                 raise EmuluaError(f"{archive.name} holds {len(members)} ROMs, not one{names and ': '}{names}")
-            if members[0].file_size > _MOST_BYTES:
-                raise EmuluaError(f"the ROM in {archive.name} is over the limit of {_MOST_BYTES >> 20} MiB")
+            if members[0].file_size > MOST_BYTES:
+                raise EmuluaError(f"the ROM in {archive.name} is over the limit of {MOST_BYTES >> 20} MiB")
             data = opened.read(members[0])
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError) as error:
+    except UNZIP_ERRORS as error:
         raise EmuluaError(f"{archive.name} cannot be unzipped: {str(error) or 'it ends early'}") from error
     # The archive's own name is kept, as emulators name the battery save after the file.
     return archive.stem + Path(members[0].filename).suffix, data
