@@ -1,5 +1,6 @@
 """The one client behind the MCP tools, the command line and the Python API."""
 
+import logging
 import os
 import threading
 import time
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from emulua import identity, scratch, source
+from emulua import identity, logs, scratch, source
 from emulua.errors import EmuluaError, NoEmulatorError
 from emulua.journal.writer import Writer
 from emulua.link import origin
@@ -21,6 +22,8 @@ from emulua.paths import Home
 from emulua.processes import command_of
 from emulua.result import Result
 
+_log = logging.getLogger(__name__)
+
 MAX_TIMEOUT_MS = 3_600_000
 
 # A bridge writes its card again within 0.1 s of finding the folder, and Mesen restarts a script as quickly.
@@ -32,6 +35,7 @@ class Client:
     """Safe to share between threads. Calls to one emulator take turns."""
 
     def __init__(self, via: str, *, transport: Transport | None = None, unsafe: bool = False) -> None:
+        logs.start()
         self.home = Home()
         self.cards = Cards(self.home, via)
         self._via, self.transport, self.unsafe = via, transport, unsafe
@@ -203,6 +207,7 @@ class Client:
                         break
                     return card, connection.call(request, cancel)
             except BridgeGoneError as error:
+                _log.info("call #%d did not reach %s: %s", request.seq, card.id, error)
                 problem = str(error)
             except EmuluaError as error:
                 problem = str(error)

@@ -4,6 +4,8 @@ import functools
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from emulua.errors import EmuluaError
 from emulua.source import printable
@@ -16,6 +18,15 @@ class _OneLine(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record)).replace("\n", "\\n")
+
+
+@contextmanager
+def tolerate(log: logging.Logger, doing: str, *errors: type[Exception]) -> Iterator[None]:
+    """Go on after these errors, and log them."""
+    try:
+        yield
+    except errors as error:
+        log.info("could not %s: %r", doing, error)
 
 
 @functools.cache

@@ -1,8 +1,11 @@
 """What can be learned of another process."""
 
+import logging
 import time
 
 import psutil
+
+_log = logging.getLogger(__name__)
 
 # The share of a core that a spinning thread gets even on a loaded machine, and an idle window does not use.
 _SPINNING = 0.15
@@ -30,7 +33,8 @@ class Threads:
         try:
             self._pid = self._pid or next(p.pid for p in psutil.process_iter(["name"]) if p.info["name"] in self._names)
             used = {thread.id: thread.user_time + thread.system_time for thread in psutil.Process(self._pid).threads()}
-        except (psutil.Error, StopIteration):
+        except (psutil.Error, StopIteration) as error:
+            _log.debug("cannot see the threads of %s: %r", self._names[0], error)
             return None
         before, began = self._used, self._when
         self._used, self._when = used, time.monotonic()
@@ -40,5 +44,6 @@ class Threads:
 def command_of(pid: int) -> list[str] | None:
     try:
         return psutil.Process(pid).cmdline() if pid else None
-    except psutil.Error:
+    except psutil.Error as error:
+        _log.info("cannot see how process %d was started: %r", pid, error)
         return None

@@ -1,13 +1,16 @@
 """Folders that last as long as a process: a launch's copy of the ROM, and what a replay writes."""
 
+import logging
 import shutil
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from emulua.errors import EmuluaError
+from emulua.logs import tolerate
 from emulua.paths import Home
 from emulua.processes import process_lives
+
+_log = logging.getLogger(__name__)
 
 _OWNER = "owner.pid"
 # A younger folder may not have its owner written yet.
@@ -31,12 +34,14 @@ def hand_to(folder: Path, owner: int) -> None:
 
 def remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        _log.info("could not remove all of %s; a later sweep tries again", folder)
 
 
 def sweep(home: Home) -> None:
     """Remove what killed owners have left."""
     for folder in home.scratch.glob("*"):
-        with suppress(OSError):  # Its owner is removing it.
+        with tolerate(_log, "sweep a scratch folder", OSError):  # Its owner may be removing it.
             owner = (folder / _OWNER).read_text("ascii") if (folder / _OWNER).exists() else ""
             is_old = time.time() - folder.stat().st_mtime > _ORPHAN_SECONDS
             if not process_lives(int(owner)) if owner.isdigit() else is_old:

@@ -9,7 +9,8 @@ from tests.session import ROOT
 LAYERS = [
     ["errors"],
     ["paths", "pictures", "processes", "roms", "source"],
-    ["install", "logs", "scratch"],
+    ["install", "logs"],
+    ["scratch"],
     ["services"],
     ["link"],
     ["identity", "result"],

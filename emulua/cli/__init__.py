@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from emulua import __version__
+from emulua import __version__, logs
 from emulua.cli import housekeeping, journal, lua
 from emulua.errors import EmuluaError
 from emulua.source import printable
@@ -20,6 +20,7 @@ class _Group(click.Group):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8")  # Into a pipe, Windows would use its code page.
         try:
+            logs.start()
             return super().invoke(context)
         except BrokenPipeError:
             raise

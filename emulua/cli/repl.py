@@ -1,5 +1,6 @@
 """The read-eval-print loop."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -15,6 +16,9 @@ from emulua.api import Emulator
 from emulua.cli import show
 from emulua.errors import EmuluaError
 from emulua.link.messages import Request
+from emulua.logs import tolerate
+
+_log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[A-Za-z_][\w.:]*$")
 
@@ -27,7 +31,7 @@ class LiveNames(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         typed = _NAME.search(document.text_before_cursor)
-        with suppress(EmuluaError):
+        with tolerate(_log, "complete a name", EmuluaError):
             for name in self._emulator.service("service.names()") if typed else []:
                 if typed and name.startswith(typed[0]) and not re.search("[.:]", name[len(typed[0]) :]):
                     yield Completion(name, -len(typed[0]))

@@ -1,6 +1,7 @@
 """Reads the journal, in time that depends on what is asked for and not on the journal's length."""
 
 import json
+import logging
 import mmap
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from typing import Any
 
 from emulua.errors import EmuluaError
 from emulua.journal import FILE_NAME, FORMAT
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -65,7 +68,8 @@ def _parse(line: bytes) -> Record | None:
     """None for what a killed writer left."""
     try:
         record = json.loads(line)
-    except ValueError:
+    except ValueError as error:
+        _log.info("a damaged line of the journal is skipped: %s", error)
         return None
     if not isinstance(record, dict) or not isinstance(record.get("seq"), int) or "type" not in record:
         return None

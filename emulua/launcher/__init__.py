@@ -1,10 +1,10 @@
 """Starts emulators with the bridge loaded, and stops those that emulua started."""
 
+import logging
 import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,10 @@ from emulua.launcher import bizhawk, embedded, mesen, programs, saves
 from emulua.link import origin
 from emulua.link.cards import Cards
 from emulua.link.messages import PRIVATE, Card
+from emulua.logs import tolerate
 from emulua.paths import BRIDGES, KINDS, Home
+
+_log = logging.getLogger(__name__)
 
 _SLOW_SECONDS, _START_SECONDS, _STOP_SECONDS = 1, 45, 10
 # How long a bridge gets to keep the game's save, and to close its emulator if it can.
@@ -113,7 +116,7 @@ def _start_embedded(launch: _Launch, rom: Path) -> Launched:
     except _EndedError as error:
         if error.status != _MISSING_LIBRARY:
             raise
-    # The system's libmgba has been upgraded since the host was built.
+    _log.info("libmgba has been upgraded, so the embedded host is built again")
     return _run(launch, [str(embedded.host_program(rebuild=True)), *arguments])
 
 
@@ -127,6 +130,7 @@ def _spawn(launch: _Launch, command: list[str]) -> "subprocess.Popen[bytes]":
     guardian += [str(launch.home.run / launch.folder.name), str(launch.folder)]
     variables = {"HOME": launch.home.root, "LAUNCH": launch.folder.name, "ROM": launch.rom}
     variables |= {"SAVE": launch.save.name if launch.save else ""}
+    _log.info("launching %r", command)
     with launch.file("log").open("wb") as errors:
         return subprocess.Popen(
             [*guardian, "detached" if launch.detached else "tied", str(grace), *command],
@@ -185,7 +189,8 @@ def _run(launch: _Launch, command: list[str]) -> Launched:
 
 def _end(guardian: "subprocess.Popen[bytes]", quit_file: Path) -> None:
     if guardian.poll() is None:
-        with suppress(OSError):  # With no room for the file, or no folder, the pipe or a signal still tells it.
+        # With no room for the file, or no folder, the pipe or a signal still tells it.
+        with tolerate(_log, "write the file that ends an emulator", OSError):
             quit_file.touch()  # A forked child may hold the pipe open.
         if not (guardian.stdin or quit_file.exists()):
             guardian.terminate()

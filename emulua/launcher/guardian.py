@@ -51,15 +51,19 @@ def _guard(prefix: str, folder: str, tied: bool, grace: float, command: list[str
         pass
     if emulator.returncode is not None and not quit_file.exists():
         return emulator.returncode
-    with suppress(OSError):
+    try:
         quit_file.touch()
+    except OSError as error:  # Unlike print, logging survives a standard error that is on the same full disk.
+        import logging
+
+        logging.warning("cannot ask the bridge to close its emulator: %r", error)
     try:
         emulator.wait(grace)
     except subprocess.TimeoutExpired:
         _end(emulator) if grace else emulator.kill()
         emulator.wait()
     for path in quit_file.parent.glob(f"{Path(prefix).name}.*"):
-        with suppress(OSError):
+        with suppress(FileNotFoundError, PermissionError):  # Windows keeps an open file, for a client's sweep.
             path.unlink()
     shutil.rmtree(folder, ignore_errors=True)
     return 0

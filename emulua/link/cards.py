@@ -1,18 +1,21 @@
 """Finds the bridges that are loaded, by their cards, and clears away what dead ones left."""
 
+import logging
 import os
 import socket
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from emulua import scratch
 from emulua.errors import EmuluaError, NoEmulatorError, ProtocolError
 from emulua.link import origin, wire
 from emulua.link.messages import Card, validate
+from emulua.logs import tolerate
 from emulua.paths import Home
 from emulua.processes import process_lives
+
+_log = logging.getLogger(__name__)
 
 # A bridge rewrites its card in place, which takes microseconds.
 _READ_TRIES, _READ_PAUSE = 3, 0.005
@@ -65,6 +68,7 @@ class Cards:
             if card.port:
                 socket.create_connection(("127.0.0.1", card.port), timeout=0.1).close()
         except OSError as error:
+            _log.info("the port of %s does not answer: %r", card.id, error)
             return not isinstance(error, ConnectionRefusedError)
         return True
 
@@ -96,7 +100,8 @@ class Cards:
         Removing one by mistake does no harm, as its bridge writes it again.
         """
         path, pid = self._home.run / f"{emulator_id}.card", emulator_id.rpartition("-")[2]
-        with suppress(OSError):
+        _log.info("the card of %s is unusable: %s", emulator_id, error)
+        with tolerate(_log, "remove an unusable card", OSError):
             if isinstance(error, wire.VersionError) and (
                 process_lives(int(pid)) if pid.isdigit() else not _is_old(path)
             ):
@@ -135,6 +140,7 @@ class Cards:
         return "".join(f"\n  {line}" for line in [*map(Card.describe, cards), *self.problems])
 
     def _bury(self, card: Card) -> None:
+        _log.info("%s has ended, so its files go", card.id)
         for folder in (self._home.run, self._home.replies):
             for path in folder.glob(f"{card.boot}.*"):
                 _remove(path)
@@ -146,7 +152,7 @@ class Cards:
         """Delete the files of bridges and clients that are gone."""
         owners = {owner for card in self.all() for owner in (card.boot, card.launch)}
         for path in [*self._home.run.glob("*"), *self._home.replies.glob("*")]:
-            with suppress(OSError):
+            with tolerate(_log, "sweep a file", OSError):
                 if _is_stale(path, owners):
                     path.unlink()
         scratch.sweep(self._home)
@@ -168,5 +174,5 @@ def _is_stale(path: Path, owners: set[str | None]) -> bool:
 
 
 def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()
+    with tolerate(_log, "remove a dead bridge's file", OSError):
+        path.unlink(missing_ok=True)

@@ -2,11 +2,14 @@
 
 import filecmp
 import json
+import logging
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from emulua.link.messages import Card
+from emulua.logs import tolerate
+
+_log = logging.getLogger(__name__)
 
 _NOTE = "origin.json"
 
@@ -14,7 +17,8 @@ _NOTE = "origin.json"
 def stamp(path: str | Path) -> str:
     try:
         status = os.stat(path)
-    except OSError:
+    except OSError as error:
+        _log.debug("cannot see a ROM's file: %r", error)
         return "gone"
     return f"{status.st_size}:{status.st_mtime_ns}"
 
@@ -28,7 +32,7 @@ def complete(card: Card) -> Card:
     """The bridge knows only the copy."""
     copy = Path(card.rom_path or "")
     if card.launch and copy.parent.name == card.launch:
-        with suppress(OSError, ValueError):  # The emulator is ending.
+        with tolerate(_log, "read where a ROM came from", OSError, ValueError):  # The emulator is ending.
             card.rom_path, card.rom_stamp = json.loads(copy.with_name(_NOTE).read_text("ascii"))
             card.rom_copy = str(copy)
     return card
@@ -38,5 +42,6 @@ def differs(card: Card) -> bool:
     """Whether the user's file, whose stamp has changed, also holds something else."""
     try:
         return not filecmp.cmp(card.rom_path or "", card.rom_copy or "", shallow=False)
-    except OSError:
+    except OSError as error:
+        _log.info("cannot compare a ROM with its copy: %r", error)
         return True

@@ -1,5 +1,6 @@
 """Where a check of a connected game runs, so that the game is left as it was. Both start where that game is."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,6 +9,8 @@ from emulua import api
 from emulua.api import Emulator
 from emulua.errors import EmuluaError
 from emulua.link.messages import Card
+
+_log = logging.getLogger(__name__)
 
 
 def _rom_file(live: Emulator, card: Card) -> Path:
@@ -35,7 +38,8 @@ def twin(live: Emulator) -> Iterator[Emulator | None]:
             made.client.use_scratch()
             made.restore(now, hold=False)
             same = all(made.service(ask) == live.service(ask) for ask in ("service.game_key()", "service.firmware()"))
-        except EmuluaError:  # It is not installed, is open already, or is a version with other states.
+        except EmuluaError as error:  # It is not installed, is open already, or is a version with other states.
+            _log.info("no throw-away emulator can take the check: %s", error)
             same = False
         if not same:
             stack.close()

@@ -2,11 +2,11 @@
 
 import asyncio
 import base64
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,13 @@ from emulua.client import Client
 from emulua.errors import EmuluaError
 from emulua.link.connection import Cancel
 from emulua.link.messages import Request
+from emulua.logs import tolerate
 from emulua.paths import BRIDGES, KINDS
 from emulua.result import Result
 from emulua.server import stdio, tools
 from emulua.source import printable
+
+_log = logging.getLogger(__name__)
 
 MAX_WAITING_CALLS = 256
 
@@ -87,7 +90,8 @@ class Tools:
         card = None
         # A call that follows a launch is for that emulator, so it waits in the same lane.
         if arguments.emulator or not self._waiting[None]:
-            with suppress(EmuluaError):  # The job chooses again, with patience, and reports what is wrong.
+            # The job chooses again, with patience, and reports what is wrong.
+            with tolerate(_log, "choose an emulator at once", EmuluaError):
                 card = self._client.choose(arguments.emulator, patience=0)
                 self._client.stay_with(card)
         lane = card.id if card else None
@@ -162,7 +166,8 @@ def serve(client: Client) -> None:
         on_read_resource=_read_resource,
     )
     server.middleware.clear()  # The SDK's own is OpenTelemetry, which costs each call and has no reader here.
-    with suppress(EmuluaError):  # A bridge that is already loaded waits for the folder. Calls report a failure.
+    # A bridge that is already loaded waits for the folder. Calls report a failure.
+    with tolerate(_log, "prepare the meeting folder", EmuluaError):
         client.home.prepare()
     try:
         asyncio.run(stdio.run(server))

@@ -6,16 +6,20 @@ parameters. So the end of input is held back until every request is answered, an
 
 import asyncio
 import json
+import logging
 import os
 import sys
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any, cast
 
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
+
+from emulua.logs import tolerate
+
+_log = logging.getLogger(__name__)
 
 _INITIALIZE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "", "version": ""}}
 # A line that is not a valid request may or may not get an error back.
@@ -23,7 +27,7 @@ _LAST_WORDS_SECONDS = 0.05
 
 
 def _message(line: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
+    with tolerate(_log, "parse a line", ValueError, RecursionError):
         message = json.loads(line)
         if isinstance(message, dict):
             return message
@@ -42,7 +46,7 @@ class _Streams:
 
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
         with (
-            suppress(RuntimeError),
+            tolerate(_log, "pass input on to a server that has ended", RuntimeError),
             open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as lines,
         ):
             for line in lines:
@@ -55,6 +59,7 @@ class _Streams:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         while line := await self._lines.get():
+            _log.debug("from the MCP client: %.2000r", line)
             message = _message(line)
             method, params = message.get("method"), message.get("params") or {}
             if method == "initialize" and isinstance(params, dict):
@@ -71,11 +76,13 @@ class _Streams:
         await asyncio.sleep(_LAST_WORDS_SECONDS)
 
     async def write(self, line: str) -> None:
+        _log.debug("to the MCP client: %.2000r", line)
         message = _message(line)
         try:
             self._output.write(line.encode())
             self._output.flush()
-        except OSError:  # The client has gone, so nothing is owed to it.
+        except OSError as error:
+            _log.info("the MCP client has gone, so nothing is owed to it: %r", error)
             self._owed.clear()
             self._settled.set()
         if "method" not in message:
