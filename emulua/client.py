@@ -1,5 +1,6 @@
 """The one client behind the MCP tools, the command line and the Python API."""
 
+import logging
 import os
 import threading
 import time
@@ -8,17 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from emulua import origin, scratch, source
+from emulua import identity, logs, scratch, source
 from emulua.errors import EmuluaError, NoEmulatorError
 from emulua.journal.writer import Writer
+from emulua.link import origin
 from emulua.link.cards import Cards
 from emulua.link.connection import BridgeGoneError, Cancel, Connection
-from emulua.link.loyalty import Loyalty
+from emulua.link.loyalty import Loyalty, Used
 from emulua.link.messages import Card, Reply, Request
 from emulua.link.transport import Transport
 from emulua.paths import Home
 from emulua.processes import command_of
 from emulua.result import Result
+
+_log = logging.getLogger(__name__)
 
 MAX_TIMEOUT_MS = 3_600_000
 
@@ -31,8 +35,9 @@ class Client:
     """Safe to share between threads. Calls to one emulator take turns."""
 
     def __init__(self, via: str, *, transport: Transport | None = None, unsafe: bool = False) -> None:
+        logs.start()
         self.home = Home()
-        self.cards = Cards(self.home)
+        self.cards = Cards(self.home, via)
         self._via, self.transport, self.unsafe = via, transport, unsafe
         self._lock = threading.Lock()
         self._connections: dict[str, Connection] = {}
@@ -40,8 +45,8 @@ class Client:
         self._loyalty: Loyalty | None = None
         #: The emulators that the last look found.
         self._seen: list[Card] = []
-        #: The bridge that took the last call, and the stamp of its ROM file then.
-        self._last: Card | None = None
+        self._used = Used()
+        #: For each emulator, the stamp of its ROM file at the last call.
         self._rom_stamps: dict[str, str] = {}
         self._scratch: Path | None = None
 
@@ -92,7 +97,7 @@ class Client:
         if card := loyalty.find(cards):
             return card
         public = [card for card in cards if not card.private]
-        raise loyalty.gone(self.cards.listing(public)) if public else self.cards.none_connected()
+        raise loyalty.gone(self.cards.naming, self.cards.listing(public)) if public else self.cards.none_connected()
 
     def connect(self, card: Card) -> Connection:
         with self._lock:
@@ -131,9 +136,10 @@ class Client:
             self.stay_with(card)
         cancel, seen, started = cancel or Cancel(), self._seen, time.monotonic()
         journal = None if request.quiet else self._writer()
+        game = identity.of_card(self.home, card)  # The bridge reads the note that this leaves.
         if journal:
             known = self._connections.get(card.boot)
-            request.seq = journal.begin(request, card, known.frame if known else None)
+            request.seq = journal.begin(request, card, game, known.frame if known else None)
         chosen, (card, reply) = card, self._deliver(request, card, cancel)
         result = Result(reply)
         if len(seen) > 1 and card is chosen:
@@ -141,9 +147,11 @@ class Client:
         if reply.pictures:
             _convert_pictures(result)
         if journal:
-            self._mention_lost_state(card, reply)
+            self._mention_lost_state(card, reply, seen if card is chosen else self.cards.all())
             self._mention_new_rom(card, reply)
-            journal.finish(result, card.boot, time.monotonic() - started)
+            if reply.rom_hash not in (None, chosen.rom_hash):
+                game = identity.find(self.home, reply.rom_hash, identity.file_of(card)) or ""
+            journal.finish(result, card.boot, game, time.monotonic() - started)
         if cancel.by_keyboard:
             raise KeyboardInterrupt
         return result
@@ -164,17 +172,15 @@ class Client:
         return self.execute(request, emulator)
 
     def stop(self, emulator: str | None = None) -> Card:
-        """End an emulator that emulua launched. Losing its Lua state is then no news."""
-        from emulua import launcher
+        """End an emulator that emulua launched."""
+        from emulua import launcher  # Most commands launch nothing, and start sooner without it.
 
         loyalty = self._loyalty
         if emulator is None and loyalty and loyalty.card.launch and not loyalty.stopped:
             emulator = self.choose(None).id
-        stopped = launcher.stop(self.home, emulator)
+        stopped = launcher.stop(self.home, emulator, self._via)
         if loyalty and loyalty.is_same(stopped):
             loyalty.stopped = True
-        if self._last and self._last.boot == stopped.boot:
-            self._last = None
         return stopped
 
     def _writer(self) -> Writer:
@@ -201,6 +207,7 @@ class Client:
                         break
                     return card, connection.call(request, cancel)
             except BridgeGoneError as error:
+                _log.info("call #%d did not reach %s: %s", request.seq, card.id, error)
                 problem = str(error)
             except EmuluaError as error:
                 problem = str(error)
@@ -215,11 +222,8 @@ class Client:
         if result.frame is not None and self._loyalty and self._loyalty.is_same(card):
             self._loyalty.others |= others
 
-    def _mention_lost_state(self, card: Card, reply: Reply) -> None:
-        if reply.frame is None:
-            return
-        last, self._last = self._last, card
-        if last and last.boot != card.boot and all(other.boot != last.boot for other in self.cards.all()):
+    def _mention_lost_state(self, card: Card, reply: Reply, seen: list[Card]) -> None:
+        if reply.frame is not None and (last := self._used.answered(card, seen)):
             reply.notices.insert(
                 0,
                 f"the bridge in {last.id} was restarted or closed, so its Lua state is lost: "
