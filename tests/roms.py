@@ -1,5 +1,7 @@
 """Tiny Game Boy programs, each in the cartridge of the project's own game."""
 
+import random
+
 from tests.hosts import GAMES
 
 BATTERY, NO_BATTERY, WITH_CLOCK = 0x03, 0x02, 0x10
@@ -47,6 +49,35 @@ def nes(program, mapper=0, battery=False, banks=2):
     last = bytes.fromhex(program).ljust(0x3FF9, b"\0") + bytes.fromhex("40 F9FF 00C0 F9FF")
     header = bytes([*b"NES\x1a", banks, 0, mapper % 16 << 4 | battery << 1, mapper & 0xF0]).ljust(16, b"\0")
     return header + bytes(0x4000 * (banks - 1)) + last
+
+
+#: Each has the CPU write or read an address on request. They keep the order, the address, the value and a sign of
+#: life in five bytes from MAILBOX.
+MAILBOX = {"gbc": 0xFF80, "nes": 0x10}
+GB_SERVANT = """
+    F3 3E91 E040 AF E080 3E64 E084
+    F080 A7 28FB 47 F081 6F F082 67 F083 05 2003 77 1803 7E E083 AF E080 18E4"""
+NES_SERVANT = "78 A900 8510 A964 8514 A510 F0FC A000 C901 D007 A513 9111 4C1EC0 B111 8513 A900 8510 4C09C0"
+
+
+def banked(system):
+    """A cartridge whose spare ROM is noise: an MBC5 with 16 banks and 4 of RAM, an MMC3, a LoROM or a HiROM."""
+    noise = bytearray(random.Random(system).randbytes(0x40000))
+    if system == "gbc":
+        noise[:0x200] = game_boy(GB_SERVANT, 0x1B, x143=0xC0, x148=3, x149=3)[:0x200]
+        return bytes(noise)
+    if system == "nes":
+        rom = bytearray(nes(NES_SERVANT, mapper=4, battery=True, banks=8))
+        rom[16 : 16 + 0x1C000] = noise[:0x1C000]
+        return bytes(rom)
+    header = 0xFFC0 if system == "hirom" else 0x7FC0
+    noise[header - 0x40 : header + 0x40] = (
+        bytes.fromhex("78 80FE").ljust(0x40, b"\0")
+        + b"NOISE".ljust(21)
+        + bytes([0x20 + (system == "hirom"), 2, 8, 3, 1, 0, 0, 0xFF, 0xFF, 0, 0])
+        + b"\x80\xff" * 16
+    )
+    return bytes(noise)
 
 
 def asleep_gba():

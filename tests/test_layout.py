@@ -1,4 +1,4 @@
-"""Imports point one way, on both sides."""
+"""The Lua side's imports point one way, and only some of its files know of consoles."""
 
 import re
 
@@ -22,3 +22,12 @@ def test_lua_imports_point_one_way():
     found = list(lua_imports())
     assert len(found) > 200
     assert [(file, name) for file, folder, name in found if order.index(name.split(".")[0]) > order.index(folder)] == []
+
+
+def test_only_consoles_cpus_and_adapters_ask_which_console_they_have():
+    ids = "|".join(path.stem for path in LUA_FILES if path.parent.name == "consoles" and path.stem != "index")
+    asking = re.compile(rf"""["'](?:{ids})["']|\.system *[=~!]=|import\("(?:cpu\.|consoles\.(?!index))""", re.IGNORECASE)
+    shared = [path for path in LUA_FILES if not {"consoles", "cpu", "emulators"} & set(path.parts[-3:-1])]
+    shared = [path for path in shared if path.parent.name != "bridges"]
+    assert len(shared) > 50
+    assert [path.name for path in shared if asking.search(path.read_text("utf-8"))] == []

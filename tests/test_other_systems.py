@@ -1,10 +1,13 @@
-"""Systems that emulua knows nothing about, and cores that lack things, on the real emulators."""
+"""The consoles that have no game of the project's, and cores that lack things, on the real emulators."""
+
+from contextlib import contextmanager
 
 import pytest
 
 import emulua
 from emulua.link.messages import Request
 from tests.hosts import HOSTS
+from tests.rigs import Rig
 
 
 def counting_rom(suffix):
@@ -12,28 +15,80 @@ def counting_rom(suffix):
     size, places = {
         "pce": (0x2000, {0: "A9F8 5302 E600 80FC", 0x1FFE: "00E0"}),
         "sms": (0x8000, {0: "F3 2100C0 34 18FD"}),
+        "gen": (0x20000, {0: "00FFFE00 00000200", 0x100: b"SEGA MEGA DRIVE ".hex(), 0x200: "523900FF0000 60F8"}),
+        # It also copies the console's switches to $81, and draws no more than a vertical sync.
+        "a26": (0x1000, {0: "E680 AD8202 8581 A902 8500 8502 8502 8502 4A 8500 A200 8502 CA D0FB 4C00F0", 0xFFC: "00F0"}),
         "ws": (0x10000, {0: "FA 31C0 8ED8 FE060000 EBFA", 0xFFF0: "EA000000F0 00 000000000000 0400"}),
-    }[suffix]
+    }[suffix.replace("gg", "sms")]
     rom = bytearray(size)
     for offset, digits in places.items():
         rom[offset : offset + len(bytes.fromhex(digits))] = bytes.fromhex(digits)
     return rom
 
 
-@pytest.mark.parametrize(("suffix", "system"), [("pce", "PcEngine"), ("sms", "Sms"), ("ws", "Ws")])
-def test_mesens_other_systems(home, tmp_path, suffix, system):
-    host = HOSTS["mesen-core"](home, tmp_path)
-    host.rom = tmp_path / f"count.{suffix}"
+@contextmanager
+def counting(home, folder, name, suffix, **cores):
+    host = HOSTS[name](home, folder)
+    host.rom, host.cores = folder / f"count.{suffix}", cores.items()
     host.rom.write_bytes(counting_rom(suffix))
     with host, emulua.connect() as game:
-        ram = f"{suffix}WorkRam"
-        assert game.execute("mcp.hold() mcp.wait(5) return mcp.info().system").value == system
-        assert ram in [region["name"] for region in game.execute("mcp.regions()").value]
-        again = f"mcp.load_state() mcp.wait(3) return mcp.read(0, 'u8', '{ram}')"
-        assert game.execute("mcp.save_state() " + again).value == game.execute(again).value
-        assert game.execute("local s = mcp.search() mcp.step(5) return s:filter('changed').hits[1].offset").value == 0
-        assert len(game.execute("mcp.screenshot()").pictures) == 1
-        assert "disassembly is for the NES" in game.send(Request("mcp.disassemble(0)", "")).text
+        game.execute("mcp.hold() mcp.wait(10)")
+        yield Rig(home, game, host)
+
+
+@pytest.mark.parametrize(
+    ("name", "suffix", "core", "counter", "adding", "nothing"),
+    [
+        ("mesen-core", "sms", None, 0xC000, 4, "00"),
+        ("mesen-core", "gg", None, 0xC000, 4, "00"),
+        ("mesen-core", "pce", None, 0x2000, 0xE004, "EAEA"),
+        ("bizhawk-real", "sms", "Genplus-gx", 0xC000, 4, "00"),
+        ("bizhawk-real", "gg", "SMSHawk", 0xC000, 4, "00"),
+        ("bizhawk-real", "pce", "PCEHawk", 0x2000, 0xE004, "EAEA"),
+        ("bizhawk-real", "gen", "Genplus-gx", 0xFF0000, 0x200, "4E714E714E71"),
+    ],
+)
+def test_read_search_freeze_and_patch_by_bus_address(home, tmp_path, name, suffix, core, counter, adding, nothing):
+    with counting(home, tmp_path, name, suffix, **({suffix.upper(): core} if core else {})) as rig:
+        assert rig.run("mcp.info().system").value == suffix.upper()
+        search = """local s = mcp.search()
+            for _ = 1, 20 do
+              mcp.wait(1)
+              if s:filter("changed").count > 0 then return s:addresses() end
+              s:undo()
+            end"""
+        assert rig.run(search).value == [counter]
+        assert rig.run(f"mcp.freeze({counter}, 9) mcp.wait(3) mcp.clear() return mcp.read({counter})").value == 9
+        hit = rig.attempt(f"mcp.who_writes({counter}, 1)[1]", 60_000)
+        assert hit.value["pc"] == adding if hit.ok else "memory callback" in hit.text
+        rig.run(f"mcp.patch({adding}, mcp.hex('{nothing}')) mcp.wait(1) mcp.write({counter}, 5) mcp.wait(3)")
+        assert rig.run(f"mcp.read({counter}), mcp.read('ram:0x0'), mcp.unpatch()").values == (5, 5, 0)
+        assert rig.run("mcp.registers().pc").value in range(adding, adding + 10)
+        if hit.ok:
+            listing = rig.run("mcp.trace(4)").text
+            assert "nil" not in listing
+            assert {"gen": "addq.b #$1, $ff0000.l", "pce": "E6 00"}.get(suffix, "0004  34") in listing
+
+
+def test_the_atari_2600(home, tmp_path):
+    with counting(home, tmp_path, "bizhawk-real", "a26", A26="Atari2600Hawk") as rig:
+        for switch, bit in (("Select", 2), ("Reset", 1)):
+            held = f"mcp.spawn(function() mcp.press('{switch}', 9) end) mcp.wait(5) return mcp.read(0x81)"
+            assert rig.run(held).value & 3 == 3 - bit
+            assert rig.run("mcp.wait(9) return mcp.read(0x181)").value & 3 == 3
+        assert rig.run("mcp.disassemble(0xF000, 1)[1].code").value == "inc $80"
+        assert "inc $80" in rig.run("mcp.trace(20)").text
+
+
+def test_a_system_with_no_file_on_mesen(home, tmp_path):
+    with counting(home, tmp_path, "mesen-core", "ws") as rig:
+        assert rig.run("mcp.info().system").value == "Ws"
+        again = "mcp.load_state() mcp.wait(3) return mcp.read(0, 'u8', 'wsWorkRam')"
+        assert rig.run("mcp.save_state() " + again).value == rig.run(again).value
+        found = "local s = mcp.search() mcp.step(5) return s:filter('changed'):addresses()"
+        assert rig.run(found).value == ["wsWorkRam:0x0"]
+        assert len(rig.run("mcp.screenshot()").pictures) == 1
+        assert "no disassembler for the Ws" in rig.attempt("mcp.disassemble(0)").text
 
 
 @pytest.mark.parametrize(

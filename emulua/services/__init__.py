@@ -16,7 +16,7 @@ from emulua.errors import EmuluaError
 
 #: Each is imported when it is first asked for.
 SERVICES = {
-    "disassemble": "emulua.services:_listings",
+    "disassemble": "emulua.services.disassembly:listings",
 }
 
 _log = logging.getLogger(__name__)
@@ -24,12 +24,6 @@ _log = logging.getLogger(__name__)
 
 class ServiceError(EmuluaError):
     """A service has no value to give."""
-
-
-def _listings(listings: list[dict[str, Any]]) -> list[Any]:
-    from emulua.services.disassembly import disassemble
-
-    return [validate_call(disassemble)(**listing) for listing in listings]
 
 
 @cache

@@ -136,7 +136,17 @@ def test_disassemble_reads_a_bank_that_is_not_mapped(lua, system, symbol):
     assert listing.startswith(f"damage_store:\n{symbol('damage_store')[0]:04X}  {STORE[system]}")
 
 
-def test_coverage(lua, host, symbol):
+@pytest.mark.systems("gba")
+def test_disassemble_tells_thumb_from_arm_whatever_the_cpu_is_in(lua):
+    for stop in ("heal_store", "damage_store"):
+        lua.ok(f"mcp.wait(3) mcp.run_until('{stop}', function() mcp.press('A') mcp.press('B') end)")
+        for name, mode in [("take_damage", "thumb"), ("heal", "arm"), ("main_loop", None)]:
+            listing = lua.ok(f"mcp.disassemble('{name}', 4)")
+            assert ".word" not in listing
+            assert not mode or listing == lua.ok(f"mcp.disassemble('{name}', 4, '{mode}')")
+
+
+def test_coverage(lua, host, system, symbol):
     if host.kind != "mesen":
         assert "Mesen does" in lua.error("mcp.coverage()")
         return
@@ -147,9 +157,15 @@ def test_coverage(lua, host, symbol):
 
     assert covers("mcp.coverage()", "main_loop")
     assert not covers("mcp.coverage()", "never_called")
-    # No other test lets the game run this code: it is reached only by a jump that this test patches in.
     lua.ok("mcp.coverage('mark') mcp.wait(3)")
     assert not covers("mcp.coverage('new')", "main_loop")
+    # No other test lets the game run this code: it is reached only by a jump that this test patches in.
+    pc = symbol("never_called")[0]
+    jump = {"gb": f"C3 {pc % 256:02X} {pc >> 8:02X}", "gba": None}.get(system, f"4C {pc % 256:02X} {pc >> 8 & 255:02X}")
+    if jump:
+        lua.ok(f"mcp.patch('main_loop', mcp.hex('{jump}')) mcp.run_until('never_called') mcp.step()")
+        assert covers("mcp.coverage('new')", "never_called")
+        assert not covers("mcp.coverage('new')", "main_loop")
 
 
 def test_find_and_decode_text(lua, symbol):

@@ -28,7 +28,8 @@ local last_id = 0
 
 ---A string that is not UTF-8 goes as bytes, so that every string arrives unchanged.
 ---@type Describer
-local ARGUMENTS = { is_binary = function(s) return not utf8.len(s) end, opaque = {}, name_of = marks.name_of }
+local ARGUMENTS = { is_binary = function(s) return not utf8.len(s) end, opaque = {}, views = {},
+  name_of = marks.name_of }
 
 ---@param request table one that has just come
 ---@param send fun(message: table)
