@@ -17,6 +17,8 @@ from emulua.errors import EmuluaError
 #: Each is imported when it is first asked for.
 SERVICES = {
     "disassemble": "emulua.services:_listings",
+    "symbols": "emulua.services.symbols:parse",
+    "tbl": "emulua.services.tbl:parse",
 }
 
 _log = logging.getLogger(__name__)

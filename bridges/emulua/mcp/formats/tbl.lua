@@ -1,111 +1,118 @@
--- Reads romhacking .tbl files, which map a game's bytes to text, and decodes bytes with them.
+-- Decodes a game's bytes to text. The client reads .tbl files for it, in emulua/services/tbl.py.
 
 local import = ...
 local interrupts = import("base.interrupts")
-local lines = import("mcp.formats.lines")
+local output = import("runtime.output")
+local services = import("runtime.services")
 
 interrupts.allow()
 
 local tbl = {}
 
-local LONGEST_KEY = 16 -- bytes; real keys have three at most, and decoding tries every length
+---How some of the bytes after an entry are read. It also ends at bytes that its table lacks.
+---@class TblStep
+---@field table? string without one, bytes are shown raw
+---@field count? integer it ends after so many entries
+---@field stop? string it ends with these bytes
 
 ---@class TblEntry
----@field text string?
----@field line integer? where `text` was defined
----@field operands integer? how many bytes after a control code belong to it
----@field ends boolean?
----@field breaks boolean?
+---@field text? string
+---@field steps? TblStep[]
+---@field returns? boolean it ends the step that it is read in
+---@field ends? boolean
+---@field breaks? boolean
 
 ---@class Tbl
----@field entries table<string, TblEntry> by the bytes that they stand for
+---@field tables table<string, table<string, TblEntry>> by name, and then by the bytes that they stand for
+---@field start string the table in which text begins
 ---@field longest integer bytes in the longest key
 
-local function unknown(bytes)
-  return (bytes:gsub(".", function(byte) return ("<%02X>"):format(byte:byte()) end))
-end
+local MOST_KEPT, MOST_REPORTED = 16, 3
 
--- Comments, a table's "@name", and Thingy's bookmarks: "(1A0h)text", "[1A0h-1FFh]dump", "{1A0h-file}insert".
-local function is_note(line)
-  return line:find("^[;#@]") or line:find("^//") or line:find("^[(%[{]%x+[Hh)%]}-]")
-end
+---The latest used first. A callback cannot ask the client, so it depends on these.
+---@type {data: string, parsed: Tbl}[]
+local kept = {}
 
----Reads the "label,2" of a control code. Thingy gives only the count, and others only the label.
----@return string text, integer operands
-local function read_control_code(number, line, key, value)
-  local label, count = value:match("^([^,]*),(.*)")
-  if not label and value:find("^%d+[ \t]*$") then label, count = unknown(key), value end
-  if not label then return value, 0 end
-  count = count:match("^[ \t]*(%d%d?%d?)[ \t]*$")
-  if not count then
-    lines.fail(number, line, 'end a control code with the number of bytes after it, as in "$F0=<color>,1"')
-  end
-  return label, tonumber(count)
-end
-
----@return string kind, string key, string value
-local function read_entry(number, line)
-  local kind, digits, rest = line:match("^([/*$]?)(%x+)(.*)")
-  local is_bare_token = (kind == "/" or kind == "*") and not rest:find("[^ \t]")
-  if not (is_bare_token or rest and rest:sub(1, 1) == "=") then
-    lines.fail(number, line, 'write "80=A" (no space before "="), "/FF" for an end or "*FE" for a line break')
-  elseif #digits % 2 == 1 or #digits > LONGEST_KEY * 2 then
-    lines.fail(number, line, ("write the key as 1 to %d bytes of two hex digits each"):format(LONGEST_KEY))
-  end
-  lines.check_utf8(number, line, rest)
-  local key = digits:gsub("..", function(pair) return string.char(tonumber(pair, 16)) end)
-  return kind, key, is_bare_token and "" or rest:sub(2):gsub("\\n", "\n")
-end
-
----@param text string
+---@param data string
 ---@return Tbl
-function tbl.parse(text)
-  local entries, longest = {}, 1
-  for number, line in lines.each(text) do
-    if not is_note(line) then
-      local kind, key, value = read_entry(number, line)
-      local entry, operands = entries[key] or {}, 0
-      if kind == "$" then value, operands = read_control_code(number, line, key, value) end
-      if value ~= "" or operands > 0 then
-        if entry.text and (entry.text ~= value or entry.operands ~= operands) then
-          lines.fail(number, line, ("line %d already defines that key as %s; remove one of the two")
-            :format(entry.line, lines.quote(entry.text)))
-        end
-        entry.text, entry.operands, entry.line = value, operands, entry.line or number
-      end
-      entry.ends, entry.breaks = entry.ends or kind == "/", entry.breaks or kind == "*"
-      -- "20=" is a placeholder, or a space that an editor trimmed. Left unknown, it shows in the text.
-      if entry.text or entry.ends or entry.breaks then
-        entries[key], longest = entry, math.max(longest, #key)
-      end
+local function ask(data)
+  local parsed = services.ask("tbl", { data = data })
+  if parsed.guess then
+    output.notice(("the .tbl file was read as %s; if its text looks wrong, save it as UTF-8"):format(parsed.guess))
+  end
+  if parsed.skipped_count > 0 then
+    local shown = math.min(#parsed.skipped, MOST_REPORTED)
+    output.notice(("skipped %d line(s) of the .tbl file: %s%s"):format(parsed.skipped_count,
+      table.concat(parsed.skipped, "; ", 1, shown), parsed.skipped_count > shown and "; ..." or ""))
+  end
+  return parsed
+end
+
+---@param data string a .tbl file's content
+---@return Tbl
+function tbl.parse(data)
+  local found
+  for index, known in ipairs(kept) do
+    if known.data == data then
+      found = table.remove(kept, index)
+      break
     end
   end
-  return { entries = entries, longest = longest }
+  found = found or { data = data, parsed = ask(data) }
+  table.insert(kept, 1, found)
+  kept[MOST_KEPT + 1] = nil
+  return found.parsed
 end
 
----Decodes up to and including the first end token. Unknown bytes, and operands, come out as "<XX>".
+---@param map table<integer, string> the text of each byte
+---@return Tbl
+function tbl.of(map)
+  local entries = {}
+  for byte, text in pairs(map) do entries[string.char(byte)] = { text = text } end
+  return { tables = { main = entries }, start = "main", longest = 1 }
+end
+
+---@param entries table<string, TblEntry>
+---@param bytes string as many as the longest key has
+---@return TblEntry?
+---@return integer length
+local function longest_match(entries, bytes)
+  for length = #bytes, 1, -1 do
+    local entry = entries[bytes:sub(1, length)]
+    if entry then return entry, length end
+  end
+  return nil, 1
+end
+
+---Decodes up to and including the first end token. Unknown bytes, and parameters, come out as "<XX>".
 ---@param mapping Tbl
 ---@param bytes string
----@return string text, integer bytes_used, boolean ended
+---@return string
 function tbl.decode(mapping, bytes)
-  local pieces, used, ended = {}, 0, false
-  while used < #bytes and not ended do
-    local length = math.min(mapping.longest, #bytes - used) + 1
-    local entry
-    repeat
-      length = length - 1
-      entry = mapping.entries[bytes:sub(used + 1, used + length)]
-    until entry or length == 1
-    if entry then
-      local operands = bytes:sub(used + length + 1, used + length + (entry.operands or 0))
-      pieces[#pieces + 1] = (entry.text or "") .. unknown(operands) .. (entry.breaks and "\n" or "")
-      used, ended = used + length + #operands, entry.ends
+  local pieces, at = {}, 1
+  ---The steps still to come, the current one last.
+  ---@type TblStep[]
+  local stack = { { table = mapping.start } }
+  while at <= #bytes do
+    local step = stack[#stack]
+    local entry, length = longest_match(mapping.tables[step.table] or {}, bytes:sub(at, at + mapping.longest - 1))
+    if step.stop and bytes:sub(at, at + #step.stop - 1) == step.stop then
+      at, stack[#stack] = at + #step.stop, nil
+    elseif not entry and step.table and stack[2] then
+      stack[#stack] = nil
     else
-      used = used + 1
-      pieces[#pieces + 1] = unknown(bytes:sub(used, used))
+      entry = entry or { text = ("<%02X>"):format(bytes:byte(at)) }
+      pieces[#pieces + 1], at = (entry.text or "") .. (entry.breaks and "\n" or ""), at + length
+      if entry.ends then break end
+      step.count = step.count and step.count - 1
+      if stack[2] and (step.count == 0 or entry.returns) then stack[#stack] = nil end
+      local steps = entry.steps or {}
+      for index = #steps, 1, -1 do
+        stack[#stack + 1] = { table = steps[index].table, count = steps[index].count, stop = steps[index].stop }
+      end
     end
   end
-  return table.concat(pieces), used, ended
+  return table.concat(pieces)
 end
 
 return tbl
