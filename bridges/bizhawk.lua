@@ -152,6 +152,7 @@ function adapter.game()
   if bus then
     -- A write to ROM through the bus becomes a cheat on NesHawk, and on mGBA goes to a copy that no domain shows.
     bus.hides_patches, bus.io_writes = system == "GBA" or facts.core == "NES", WRITES_IO[facts.core]
+    bus.partial = facts.core == "LibsnesCore"
   end
   local scopes = {}
   for _, scope in pairs(event.availableScopes()) do scopes[scope] = true end
@@ -204,7 +205,7 @@ local function arm_pc(ahead)
 end
 
 ---@param name string the core's
----@return string ours, which has a space if it is not one of the main CPU's registers
+---@return string name ours; it has a space if it is not one of the main CPU's registers
 local function register_name(name)
   name = name:lower()
   if name:sub(1, #cpu_prefix) == cpu_prefix then name = name:sub(#cpu_prefix + 1) end

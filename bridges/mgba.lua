@@ -140,8 +140,8 @@ function adapter.game()
     bus = { handle = "bus", size = is_gba and 0x10000000 or 0x10000, io_writes = "work" }, memories = regions }
 end
 
--- Where the GBA's bus would have side effects, or widen a byte.
-local GBA_DOMAINS = { [4] = "io", [5] = "palette", [6] = "vram", [7] = "oam", [14] = "save" }
+-- Where the GBA's bus would have side effects.
+local GBA_DOMAINS = { [4] = "io", [14] = "save" }
 -- The Game Boy's bus hides video RAM while it draws, and its domain miscounts banks, but a state has it.
 local GB_VRAM_IN_STATE, GB_VRAM_BANK = 0x400, 0xFF4F
 
@@ -542,6 +542,8 @@ end
 local function copy_socket_library(globals)
   local env = setmetatable({}, { __index = function(_, name) return globals[name] or _G[name] end })
   local copies = {}
+  ---@param value any
+  ---@return any
   local function copy(value)
     if type(value) == "function" then return load(string.dump(value), "=socket", "b", env) end
     if type(value) ~= "table" or copies[value] then return copies[value] or value end

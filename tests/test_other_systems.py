@@ -77,7 +77,7 @@ def test_the_atari_2600(home, tmp_path):
             assert rig.run(held).value & 3 == 3 - bit
             assert rig.run("mcp.wait(9) return mcp.read(0x181)").value & 3 == 3
         assert rig.run("mcp.disassemble(0xF000, 1)[1].code").value == "inc $80"
-        assert "inc $80" in rig.run("mcp.trace(20)").text
+        assert "F016  sta $02" in rig.run("mcp.run_until(0xF014) return mcp.trace(2)").text
 
 
 def test_a_system_with_no_file_on_mesen(home, tmp_path):

@@ -111,7 +111,7 @@ SAME_AS_THE_BUS = (
         local at = window.first + math.random(0, window.count - 1) * window.stride + math.random(0, window.size - 1)
         local region, offset = import("machine.map").behind(at)
         if region then
-          local byte = raw.read(game.bus, at, 1)
+          local byte = game.bus.partial and mcp.bytes(at, 1) or raw.read(game.bus, at, 1)
           assert(byte == raw.read(region, offset, 1) and byte == mcp.bytes(at, 1), ("at %X"):format(at))
           local again = import("machine.places").written({ region = region, offset = offset })
           assert(mcp.bytes(again, 1) == byte, ("%X as %s"):format(at, again))
@@ -209,7 +209,12 @@ def test_the_snes_dma_is_named(tmp_path, name):
     rom, program = bytearray(roms.banked("lorom")), bytes.fromhex(SNES_DMA)
     rom[: len(program)], rom[0x7FFC:0x7FFE] = program, b"\0\x80"
     with running(name, tmp_path, "sfc", rom) as rig:
-        (hit,) = rig.run("mcp.who_writes(0x2118, 1)", timeout_ms=60_000).value
+        hits, *note = rig.run("mcp.who_writes(0x2118, 1)", timeout_ms=60_000).values
+        if name == "bizhawk-real":
+            assert (hits, note) == ([], ["DMA was started meanwhile, and where it reads and writes is unseen here"])
+            assert [hit["new"] for hit in rig.run("mcp.who_writes(0x2119, 1)", timeout_ms=60_000).value] == [0x55]
+            return
+        (hit,) = hits
         assert (hit["dma"], hit["source"], hit["code"]) == ("DMA", 0x7E1234, "sta $420B")
         hits = rig.run("mcp.who_writes(0x2119, 1)", timeout_ms=60_000).value
         assert {(hit.get("dma"), hit.get("new")) for hit in hits} == {("DMA", None), (None, 0x55)}

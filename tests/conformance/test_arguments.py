@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from emulua.server.tools import listing
 from tests.session import ROOT
 
 pytestmark = pytest.mark.systems("gb")
@@ -37,7 +38,7 @@ def test_every_function_takes_every_form_of_an_instruction(lua):
         "('02:%04X'):format(writer.pc)",
         "('rom:0x%X'):format(at)",
         "mcp.disassemble(writer, 1)[1]",
-        "mcp.find(mcp.bytes(writer, 4))[1]",
+        "mcp.find(mcp.bytes(writer, 24))[1]",
         "{pc = writer.pc, bank = 2}",
     ]:
         assert lua.ok(f"""
@@ -105,8 +106,6 @@ def test_a_newer_versions_call_is_not_blamed_on_another_emulator(lua, host):
 
 
 def test_the_help_and_the_tool_name_every_function(lua):
-    from emulua.server.tools import TOOLS
-
     table = (ROOT / "bridges/emulua/mcp/library.lua").read_text().partition("local library")[0]
     topics = re.findall(r'(\w+) = (?:"(.*)"|\[\[([^]]*)\]\])', table)
     signatures = {topic: re.findall(r"\w+\(.*?\)", short + long) for topic, short, long in topics}
@@ -115,5 +114,5 @@ def test_the_help_and_the_tool_name_every_function(lua):
     for topic, listed in signatures.items():
         assert re.findall(r"\n- `mcp\.(\w+\(.*?\))`", lua.ok(f"mcp.help('{topic}')")) == listed
     assert names <= set(re.findall(r"\w+", lua.ok("mcp.help()")))
-    # A reply that was cut names the first two, and the others are rarely wanted.
-    assert names - set(re.findall(r"\w+", TOOLS[0].description)) == {"more", "last", "run", "clear", "unpatch"}
+    # A reply that was cut names the first two; the others follow from their kin.
+    assert names - set(re.findall(r"(\w+)[({]", listing(False)[0].description)) == {"more", "last", "who_reads", "run", "clear", "unpatch"}

@@ -148,10 +148,10 @@ def test_bulk_reads_agree_with_single_ones(lua):
     ("code", "message"),
     [
         ("mcp.read(0, 'u8', 'nope')", "valid: hram, oam, rom, sram, vram, wram"),
-        ("mcp.read(0, 'float')", "u16, u16be"),
+        ("mcp.read(0, 'float')", "u16, s16"),
         ("mcp.read(0x10000)", "the bus runs from 0 to 0xFFFF"),
         ("mcp.read(0x1FFF, 'u16', 'wram')", "wram runs from 0 to 0x1FFF"),
-        ("mcp.read('$C0A2')", "unknown symbol"),
+        ("mcp.read('C0A2')", "unknown symbol"),
         ("mcp.write('health', 256)", "from 0 to 255"),
         ("mcp.write(0x2000, 1)", "mcp.patch"),
         ("mcp.press('X')", "valid: A, B, Down, Left, Right, Select, Start, Up"),

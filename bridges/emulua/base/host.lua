@@ -12,6 +12,7 @@ local text = import("base.text")
 ---@field battery? boolean the emulator writes it to the user's save file
 ---@field is_rom? boolean it comes from the ROM file
 ---@field hides_patches? boolean a bus on which a native write to ROM takes effect out of sight
+---@field partial? boolean a bus that leaves out some mirrors
 ---@field io_writes? "work"|"ignored" for a bus, if that is known
 ---@field name? string filled in by the core
 ---@field is_io? boolean likewise; hardware registers, which only the bus shows

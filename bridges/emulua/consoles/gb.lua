@@ -59,7 +59,7 @@ return {
   windows = windows,
   has_battery = function(rom) return not is(rom, NO_BATTERY) end,
   transfers = {
-    { name = "OAM DMA", register = 0xFF46, first = 0xFE00, last = 0xFE9F,
+    { name = "OAM DMA", register = 0xFF46, first = 0xFE00, last = 0xFE9F, instructions = 162,
       source = function(page, address) return page << 8 | address & 0xFF end },
     -- Its registers cannot be read back.
     { name = "the Game Boy Color's HDMA", register = 0xFF55, first = 0x8000, last = 0x9FFF },

@@ -34,8 +34,9 @@ local boot = import("boot")
 ---@field register integer
 ---@field first integer the addresses that it can reach
 ---@field last integer
----@field source? fun(value: integer, address: integer, machine: Probe): integer? nil if this one goes elsewhere.
----Without this function, the transfer is known not to be seen
+---@field source? fun(value: integer, address: integer, machine: Probe): integer|false|nil false if this one goes
+---elsewhere; nil if that cannot be seen
+---@field instructions? integer how many may run before it is over, if the CPU goes on meanwhile
 
 ---@class Console
 ---@field id? string

@@ -70,15 +70,19 @@ local SPANS = { [0] = 1, 2, 1, 2, 4, 2, 1, 2 }
 ---@param channels integer a bit for each that starts
 ---@param address integer
 ---@param machine Probe
----@return integer?
+---@return integer|false|nil
 local function dma_source(channels, address, machine)
   for channel = 0, 7 do
     local function register(number) return machine.peek(CHANNELS + channel * 16 + number) or 0 end
     local distance = address - register(1) & 0xFF
-    if channels >> channel & 1 == 1 and register(0) & 0x80 == 0 and distance < SPANS[register(0) & 7] then
-      return register(4) << 16 | register(3) << 8 | register(2)
+    if channels >> channel & 1 == 1 then
+      if register(1) == 0 then return nil end -- Some cores show zeros here.
+      if register(0) & 0x80 == 0 and distance < SPANS[register(0) & 7] then
+        return register(4) << 16 | register(3) << 8 | register(2)
+      end
     end
   end
+  return false
 end
 
 ---@type Console

@@ -29,7 +29,7 @@ local SIGNED_HALFWORD = "signed halfword"
 ---@return Accessor
 local function single(base, offset, size, reads, writes)
   local varies, signed = type(offset) == "function", size == SIGNED_HALFWORD
-  local length = signed and 2 or size
+  local length = signed and 2 or size --[[@as integer]]
   local mask = WORD & -length
   return function(register, pc)
     local address = base(register, pc) + (varies and offset(register, pc) or offset)
@@ -112,8 +112,8 @@ local function decode_arm(opcode)
   local accessor = condition ~= NEVER and decode_unconditional(opcode) or nil
   if not accessor or condition == ALWAYS then return accessor end
   local passes = CONDITIONS[condition]
-  return function(register, pc)
-    if passes >> (register("cpsr") >> 28) & 1 == 1 then return accessor(register, pc) end
+  return function(register, pc, peek)
+    if passes >> (register("cpsr") >> 28) & 1 == 1 then return accessor(register, pc, peek) end
   end
 end
 
@@ -218,7 +218,7 @@ function arm.stored(instruction)
   local opcode, thumb = opcode_of(instruction)
   local single_store = thumb and opcode >> 12 >= 5 and opcode >> 12 <= 8 or not thumb and opcode >> 25 & 7 <= 3
   local number = thumb and opcode & 7 or opcode >> 12 & 15
-  return single_store and instruction.registers[NAMES[number] or "r" .. number] or nil
+  return single_store and instruction.registers[NAMES[number] or ("r" .. number)] or nil
 end
 
 return arm

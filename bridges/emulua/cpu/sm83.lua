@@ -40,6 +40,7 @@ local accessors = {}
 
 for _, form in ipairs(FORMS) do
   local locate, length, reads, writes = form[1], form[2], form[3] ~= "w", form[3] ~= "r"
+  ---@cast locate fun(register: Register, pc: integer, peek: Peek): integer
   local function accessor(register, pc, peek) return locate(register, pc, peek), length, reads, writes end
   for _, opcode in ipairs(form[4]) do accessors[opcode] = accessor end
 end
@@ -48,8 +49,8 @@ end
 for opcode = 0xC0, 0xDC, 4 do
   local taken = accessors[opcode & 4 == 0 and 0xC9 or 0xCD]
   local flag, when_set = opcode & 0x10 == 0 and 0x80 or 0x10, opcode & 8 ~= 0
-  accessors[opcode] = function(register)
-    if (register("f") & flag ~= 0) == when_set then return taken(register) end
+  accessors[opcode] = function(register, pc, peek)
+    if (register("f") & flag ~= 0) == when_set then return taken(register, pc, peek) end
   end
 end
 
@@ -61,6 +62,18 @@ end
 
 function sm83.accessor(opcode)
   return accessors[opcode]
+end
+
+function sm83.may_write(instruction, address)
+  -- An interrupt pushes in any instruction's name.
+  if math.abs(address - (instruction.registers.sp or 0)) <= 2 then return true end
+  local accessor, registers = accessors[instruction.bytes:byte()], instruction.registers
+  if not accessor then return false end
+  local at, _, _, writes = accessor(function(name)
+    return registers[name] or registers[name:sub(1, 1)] << 8 | registers[name:sub(2)]
+  end, 0, function(index) return instruction.bytes:byte(index + 1) or 0 end)
+  -- The instruction may have moved its pointer on already, and may use a mirror.
+  return writes == true and (address - at + 2) % 0x2000 <= 4
 end
 
 local STORES_A = { [0x02] = true, [0x12] = true, [0x22] = true, [0x32] = true, [0xE0] = true, [0xE2] = true,

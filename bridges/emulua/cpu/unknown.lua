@@ -36,4 +36,5 @@
 ---@field stored? fun(instruction: Instruction, address: integer): integer? what it writes there
 
 ---@type Cpu
-return { order = "<", longest = 4, modes = {} }
+local unknown = { order = "<", longest = 4, modes = {} }
+return unknown

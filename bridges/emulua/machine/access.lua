@@ -31,7 +31,8 @@ local function route(address, region, offset, unsure)
     error(('the game has switched %s off, and this core does not tell its bank; name one, as in "00:%04X"')
       :format(region.name, address), 0)
   end
-  if region and offset and not (unsure or region.is_io or region.is_rom and host.game().bus) then
+  local bus = host.game().bus -- For ROM, it also shows a boot ROM or a cheat that lies over it.
+  if region and offset and not (unsure or region.is_io or region.is_rom and bus and not bus.partial) then
     return region, offset
   end
   return bus_at(address), address

@@ -187,7 +187,7 @@ function battery.write(content, persons)
     tasks.on_host(write, content)
     timeline.edited()
     look()
-    known.persons = persons == true and known.digest or persons or known.persons
+    known.persons = type(persons) == "string" and persons or persons and known.digest or known.persons
   end)
 end
 

@@ -4,6 +4,7 @@ local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
 local text = import("base.text")
+local access = import("machine.access")
 local map = import("machine.map")
 local places = import("machine.places")
 local raw = import("machine.raw")
@@ -31,13 +32,15 @@ end
 ---@return string the bytes of the instruction there, and perhaps more
 function code.bytes_at(pc)
   local bus = host.game().bus
-  return bus and raw.read(bus, pc, math.min(code.cpu().longest, bus.size - pc)) or ""
+  if not bus then return "" end
+  local length = math.min(code.cpu().longest, bus.size - pc)
+  return bus.partial and access.read({ address = pc }, length) or raw.read(bus, pc, length)
 end
 
 ---A hit for the instruction that the bus shows at `pc`.
 ---@param pc integer
 ---@param mode? string
----@return {pc: integer, rom_offset?: integer, bank?: integer, label?: string}
+---@return {pc: integer, rom_offset?: integer, bank?: integer, label?: string, registers?: table}
 function code.hit(pc, mode)
   local region, offset, _, window = map.behind(pc)
   local hit = { pc = pc, label = symbols.label(pc, region, offset) }

@@ -59,7 +59,7 @@ function copies.keep(content, digest, maker)
   local function path(of) return ("%s.%s.sav"):format(prefix, of) end
   local list, stored = read_index(prefix .. ".txt"), files.read(path(digest)) == content
   if not stored then require_written(files.replace(path(digest), content)) end
-  local today = os.date("%Y-%m-%d")
+  local today = os.date("%Y-%m-%d") --[[@as string]]
   for index, copy in ipairs(list) do
     if copy.digest == digest then
       if copy.day == today and (copy.maker == "person" or maker == "snippet") then return end

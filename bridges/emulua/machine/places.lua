@@ -188,7 +188,7 @@ end
 ---@param region Region
 ---@param offset integer
 ---@param seen table as for `map.address_of`
----@return {address?: integer, bank?: integer, region?: string, offset?: integer}
+---@return {address?: integer, bank?: integer, region?: string, offset?: integer, value?: integer}
 function places.hit(region, offset, seen)
   local hit = {}
   hit.address, hit.bank = map.address_of(region, offset, seen)

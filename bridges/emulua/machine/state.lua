@@ -20,6 +20,10 @@ local msgpack = import("values.msgpack")
 ---@field picture? string
 ---@field battery? string the digest of its battery memory
 ---@field persons? string the digest of the person's last save before it
+---@field frame? integer this and the rest make it a checkpoint
+---@field held? boolean
+---@field random? integer[]
+---@field setting? table
 
 local machine = {}
 

@@ -40,7 +40,7 @@ function windows.all()
   local asked, list = make_probe(host.game()), {}
   for _, window in ipairs(host.game().console.windows(asked)) do
     ---@cast window BoundWindow
-    window.memory = window.io and { name = window.name or "io " .. window.first, size = window.io, is_io = true }
+    window.memory = window.io and { name = window.name or ("io " .. window.first), size = window.io, is_io = true }
       or host.game().regions[window.region]
     if window.memory and window.size > 0 then
       window.count, window.stride = window.count or 1, window.stride or window.size

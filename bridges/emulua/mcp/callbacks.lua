@@ -19,7 +19,7 @@ end
 ---@return integer removed
 function library.clear(which)
   if math.type(which) == "integer" then return callbacks.remove(which) and 1 or 0 end
-  return callbacks.clear(which ~= nil and check.type(which, "the label", "string") or nil)
+  return callbacks.clear(which ~= nil and check.type(which, "the label", "string") --[[@as string]] or nil)
 end
 
 return library

@@ -51,7 +51,8 @@ function cheats.freeze(where, value, type_name, label)
   end
   local frozen = region and not region.is_io and { region = region.name, offset = pieces[1].offset }
     or { offset = place.address }
-  frozen.data, label = bytes, label or "freeze " .. (type(where) == "string" and where or places.describe(place))
+  frozen.data = bytes
+  label = label or ("freeze %s"):format(type(where) == "string" and where or places.describe(place))
   tasks.atomic(function()
     access.write(place, bytes)
     freezes.keep(frozen, label)

@@ -45,7 +45,7 @@ local FILTERS = {
 }
 local RELATIVE = { changed = true, unchanged = true, increased = true, decreased = true }
 
----@type table<table, {kind: NumberType, blocks: Block[], before?: Block[], rom: string, filters: integer}>
+---@type table<table, {kind: NumberType, blocks: Block[], before?: Block[], rom: string, filters: integer, count?: integer}>
 local states = setmetatable({}, { __mode = "k" })
 
 ---@param block Block

@@ -149,6 +149,7 @@ end
 ---@param word string
 ---@param region_name? string
 ---@return {offset: integer, table: table<string, integer>, text: string}[]
+---@return string? note if there are more
 function library.find_text(word, region_name)
   local class, most = "", 0
   for _, alphabet in ipairs(ALPHABETS) do
@@ -185,7 +186,7 @@ function library.find_text(word, region_name)
 end
 
 ---@param where any
----@param mapping string|table a .tbl file in the work folder, or the `table` of a `find_text` hit
+---@param mapping any a .tbl file in the work folder, or the `table` of a `find_text` hit
 ---@param length? integer
 ---@param region_name? string
 ---@return string

@@ -301,6 +301,7 @@ library("emu", {
   getsystemid = function() return window.game and "GB" or "NULL" end,
   framecount = function() return window.game and game().frames or 0 end,
   getregisters = registers,
+  setregister = function(name, value) game().set_register(name:lower(), integer(value)) end,
   getregister = function(name) return registers()[name] or 0 end,
 })
 _G.emu.frameadvance, _G.emu.yield = suspender(true), suspender(false)

@@ -226,6 +226,9 @@ class GameBoy:
     def register(self, name):
         return self.board.cpu.af & 0xFF if name == b"f" else getattr(self.board.cpu, name.decode())
 
+    def set_register(self, name, value):
+        setattr(self.board.cpu, name.decode(), value & (0xFFFF if len(name) == 2 else 0xFF))
+
     def code_log(self):
         return ffi.buffer(self.log)[:]
 

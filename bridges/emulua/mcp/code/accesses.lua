@@ -16,6 +16,7 @@ interrupts.allow()
 ---@field rows table[]
 ---@field instructions table<table, Instruction> by row
 ---@field dropped integer accesses for whose instructions there was no room
+---@field transfer? Transfer one that can reach the place
 ---@field note? string what could not be seen
 ---@field private kind "read"|"write"
 ---@field private place Place
@@ -27,6 +28,7 @@ interrupts.allow()
 ---@field private frames? integer
 ---@field private running? integer that instruction's address
 ---@field private open? table its row
+---@field private starter? integer the instruction that started the last transfer
 ---@field private moved table<integer, integer> the place's bytes that it has moved
 ---@field private after_transfer integer for so many instructions, accesses belong to a transfer that has its row
 local Accesses = {}
@@ -122,7 +124,7 @@ function Accesses:judge(pc, used)
     local suspect = self.kind == "write" and host.game().console.transfers and cpu.may_write
     self.by_key[key] = { not suspect or cpu.may_write(instruction, used), cpu.width and cpu.width(instruction) or 1 }
   end
-  return table.unpack(self.by_key[key])
+  return self.by_key[key][1], self.by_key[key][2]
 end
 
 ---@param pc integer
@@ -144,12 +146,12 @@ function Accesses:on_access(distance, used, pc, done, value)
   if not pc or distance >= size or distance <= -4 then return end
   local own, width = self:judge(pc, used)
   if distance < 0 and not done and distance + width <= 0 then return end
-  if not own and self.after_transfer > 0 then return end
+  if self.after_transfer > 0 and (not own or pc == self.starter) then return end
   if told_pc then self:close() end
   if told_pc and not done then self:look() end
   -- One instruction may touch the place twice.
   self.open = self.open or own and self:count_instruction(pc) or self:count("dma", function()
-    self.note = "a DMA wrote here, whose source and starter could not be seen"
+    self.note = "a DMA wrote here; its source is unseen"
     return { dma = "DMA" }
   end)
   if not self.in_memory then
@@ -168,15 +170,18 @@ end
 ---@param value? integer
 function Accesses:on_transfer(transfer, address, pc, value)
   pc = pc or self.running
-  value = pc and value_written(pc, transfer.register, value)
+  if not pc then return end
+  value = value_written(pc, transfer.register, value)
   local source = value and transfer.source and transfer.source(value, address, windows.probe())
-  if not pc or value and transfer.source and not source then return end
-  self:close()
-  local row = self:count_instruction(pc, transfer.name .. (source and source >> 8 or ""))
-  row.dma, row.source, row.old, self.after_transfer = transfer.name, row.source or source, nil, 3
+  if source == false then return end
   if not source then
-    self.note = ("%s ran, but where it read and wrote could not be seen"):format(transfer.name)
+    self.note = ("%s was started meanwhile, and where it reads and writes is unseen here"):format(transfer.name)
+    return
   end
+  self:close()
+  local row = self:count_instruction(pc, transfer.name .. (source >> 8))
+  row.dma, row.source, row.old = transfer.name, row.source or source, nil
+  self.starter, self.after_transfer = pc, transfer.instructions or 3
 end
 
 return Accesses

@@ -55,6 +55,7 @@ local function watch_transfers(place, accesses)
   for _, transfer in ipairs(host.game().console.transfers or {}) do
     for _, alias in ipairs(aliases) do
       if alias >= transfer.first and alias <= transfer.last then
+        accesses.transfer = transfer
         local target, distance = targets.of({ address = transfer.register }, 1)
         return (timeline.watch("write", target, function(used, pc, _, value)
           if distance(used) == 0 then accesses:on_transfer(transfer, alias, pc, value) end
@@ -94,6 +95,9 @@ local function watch(kind, where, action, type_name)
   if accesses.dropped > 0 then
     output.notice(("only the first %d instructions are listed, and others made %d more accesses; watch a shorter time")
       :format(#rows, accesses.dropped))
+  end
+  if accesses.transfer and not (rows[1] or accesses.note) then
+    accesses.note = ("%s that began before the watch may be unseen"):format(accesses.transfer.name)
   end
   if accesses.note then return busiest_first(rows), accesses.note end
   return busiest_first(rows)
