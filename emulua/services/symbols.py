@@ -57,7 +57,7 @@ _NO_SYMBOL = re.compile(r"#|SYMBOL TABLE:$|[Uvw] \S+$|[^:]*:\s+file format ")
 _MARKER = re.compile(
     r"""\.?gcc2_compiled\.|__gnu_compiled_\w+|\$[atdx](?:\..*)?    # GCC's, and ARM's mapping symbols
     | \.(?:text|data|rodata|bss|arm|thumb|code|pool|image) | \.[a-z]+:[0-9A-Fa-f]+(?::\w+)?    # sections, and no$'s
-    | [AC]\$.*\$.*    # SDCC's source lines
+    | [AC]\$[^$]*\$.*    # SDCC's source lines
     | [+-]+ | :(?:pos|neg)_\w+ | 0    # anonymous labels, and armips' first line
     """,
     re.VERBOSE,

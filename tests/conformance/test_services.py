@@ -180,3 +180,39 @@ def test_spawned_work_is_told_that_its_client_has_died(transport, lua):
     )
     subprocess.run([sys.executable, "-c", program, transport, EXPOSE + ORPHAN], check=True)
     assert_orphaned(lua)
+
+
+def test_a_client_listens_between_calls_only_while_there_are_callbacks(game):
+    def listeners():
+        return sum(thread.name == "emulua listener" for thread in threading.enumerate())
+
+    wait_for(lambda: not listeners(), what="earlier listeners to end")
+    game.execute('services.ask("note", {value = 1})')
+    assert not listeners()
+    game.execute("mcp.on_frame(function() end)")
+    assert listeners() == 1
+    game.close()
+    wait_for(lambda: not listeners(), what="the listener to end")
+
+
+def test_an_ordinary_table_loads_and_then_serves_a_callback(host, lua):
+    (host.home.work / "kana.tbl").write_bytes("54=T\r\n54=t\r\n55=あ\r\n$56=[pause],n\r\n/FF\r\n".encode("shift-jis"))
+    answer = lua.call("""mcp.write(0xD000, {0x54, 0x55, 0x56, 9, 0xFF}) return mcp.decode(0xD000, "kana.tbl")""")
+    assert answer.text.endswith("Tあ[pause]<09>"), answer
+    assert "line 2, '54=t'" in answer.whole
+    assert "read as Shift-JIS" in answer.whole
+    in_callback = 'mcp.on_frame(function() seen = mcp.decode(0xD001, "kana.tbl", 1) end) mcp.wait(2) return seen'
+    assert lua.ok(in_callback) == "あ"
+
+
+def test_symbol_files_as_a_snippet_meets_them(host, lua):
+    many = "".join(f"00:{0xC000 + number % 0x1000:04X} name_{number}\n" for number in range(50_000))
+    (host.home.work / "many.sym").write_text("BOOT:0072 Logo\n" + many)
+    (host.home.work / "game.elf").write_bytes(b"\x7fELF\1\1\1\0")
+    answer = lua.call('return mcp.symbols("many.sym"), mcp.read("name_162")', timeout_ms=60_000)
+    assert answer.text.split()[-2:] == ["50000", "100"]
+    assert "line 1, 'BOOT:0072 Logo'" in answer.whole
+    assert "this is an ELF file" in lua.error('mcp.symbols("game.elf")')
+    # Loading a file again replaces its names, so later tests do not meet these.
+    (host.home.work / "many.sym").write_text("00:C0A2 health\n")
+    lua.ok('mcp.symbols("many.sym")')
