@@ -350,6 +350,14 @@ function adapter.watch(kind, target, fn)
     local hook = has_rom_scope and once_an_instruction(on_access) or on_access
     return install(function() return event.on_bus_exec_any(hook) end)
   end
+  if mask ~= -1 and kind ~= "exec" then
+    -- The core compares bits of the address that the CPU ignores.
+    return install(function()
+      return event["on_bus_" .. kind](function(used, value)
+        if (used - target.addresses[1]) % target.period < target.length then on_access(used, value) end
+      end)
+    end)
+  end
   local hooked = {}
   for _, address in ipairs(target.addresses) do
     wanted[address] = true

@@ -65,9 +65,19 @@ def test_read_search_freeze_and_patch_by_bus_address(home, tmp_path, name, suffi
         assert rig.run(f"mcp.read({counter}), mcp.read('ram:0x0'), mcp.unpatch()").values == (5, 5, 0)
         assert rig.run("mcp.registers().pc").value in range(adding, adding + 10)
         if hit.ok:
+            assert rig.run(f"mcp.run_until({adding}, 2).pc").value == adding
             listing = rig.run("mcp.trace(4)").text
             assert "nil" not in listing
             assert {"gen": "addq.b #$1, $ff0000.l", "pce": "E6 00"}.get(suffix, "0004  34") in listing
+
+
+def test_a_watch_on_the_genesis_sees_wide_writes(home, tmp_path):
+    with counting(home, tmp_path, "bizhawk-real", "gen") as rig:
+        # A long at $FF0010, a word at $FF0014 by its short address, and a byte at $FF0016.
+        rig.run("mcp.patch(0x200, mcp.hex('52B900FF0010 5278F014 523900FF0016 60EE')) mcp.reset() mcp.wait(2)")
+        for address, writers in {0xFF0013: [0x200], 0xFF0014: [], 0xFFF015: [0x206], 0xFF0017: []}.items():
+            hits = rig.run(f"mcp.who_writes({address}, 1)", timeout_ms=60_000).value
+            assert [hit["pc"] for hit in hits] == writers, hex(address)
 
 
 def test_the_atari_2600(home, tmp_path):

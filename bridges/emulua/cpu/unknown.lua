@@ -27,6 +27,7 @@
 ---@field longest integer bytes in an instruction
 ---@field aligns? integer it keeps a value at a multiple of its size, up to this
 ---@field modes table<string, Mode> empty if nothing can disassemble it
+---@field size? fun(bytes: string): integer of the instruction that they begin with, where nothing disassembles
 ---@field mode? fun(registers: table<string, integer>): string the present one, if there are several
 ---@field guess_mode? fun(address: integer, bytes: string): string for code that may run in another
 ---@field untag? fun(address: integer): integer the instruction that a pointer to code means

@@ -83,7 +83,8 @@ function code.annotate(rows, instructions)
     if instruction and readable then
       listings[#listings + 1], listed[#listed + 1] = code.listing(row.pc, instruction.bytes, instruction.mode), row
     elseif instruction then
-      row.bytes = text.hex(instruction.bytes)
+      local size = code.cpu().size
+      row.bytes = text.hex(instruction.bytes:sub(1, size and size(instruction.bytes) or -1))
     end
   end
   for index, found in ipairs(code.disassemble(listings)) do listed[index].code = found[1] and found[1][3] end

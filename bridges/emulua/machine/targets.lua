@@ -23,7 +23,8 @@ function targets.of(place, length)
   local behind, behind_offset, _, window = map.behind(first)
   local any_bank = not region and (not window or window.bank ~= nil)
   if not region then region, offset = behind, behind_offset end
-  local addresses, period, mask = { first }, 1 << 40, host.game().console.address_mask or -1
+  local mask = host.game().console.address_mask or 0xFFFFFFFF
+  local addresses, period = { first }, mask + 1
   local function add(address, other)
     local mirror = not any_bank or other.selected ~= nil and window ~= nil and other.selected == window.selected
     if address ~= first and mirror then

@@ -128,11 +128,8 @@ function library.trace(count)
   end
   begin(before.pc or error("mcp.trace does not know this system's program counter; mcp.step works", 0))
   run_instructions(count, function(pc)
-    local after, last = host.adapter.registers(), rows[#rows]
-    local instruction = instructions[last]
-    -- With nothing to read the code, the next instruction's address shows how long this one is.
-    if not instruction.mode and pc > last.pc then instruction.bytes = instruction.bytes:sub(1, pc - last.pc) end
-    last.changed, before = changes(before, after), after
+    local after = host.adapter.registers()
+    rows[#rows].changed, before = changes(before, after), after
     if #rows < count then begin(pc) end
   end)
   hold.take()

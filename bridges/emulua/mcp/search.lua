@@ -45,7 +45,15 @@ local FILTERS = {
 }
 local RELATIVE = { changed = true, unchanged = true, increased = true, decreased = true }
 
----@type table<table, {kind: NumberType, blocks: Block[], before?: Block[], rom: string, filters: integer, count?: integer}>
+---@class SearchState
+---@field kind NumberType
+---@field blocks? Block[]
+---@field before? Block[]
+---@field rom string
+---@field filters integer
+---@field count? integer
+
+---@type table<table, SearchState>
 local states = setmetatable({}, { __mode = "k" })
 
 ---@param block Block

@@ -19,7 +19,7 @@ interrupts.allow()
 
 local who = {}
 
-local DEFAULT_FRAMES, SO_FAR_BYTES = 60, 4000
+local DEFAULT_FRAMES, SO_FAR_BYTES, WIDEST = 60, 4000, 4
 
 ---@param rows table[]
 ---@return table[] rows
@@ -39,7 +39,11 @@ end
 ---@return boolean? tells_pc
 local function watch_place(kind, place, length, accesses)
   -- A wide access begins before the place, where a hook on the place itself may not hear of it.
-  local lead = host.adapter.hooks_match_start and code.cpu().width and places.address(place) & 3 or 0
+  local cpu, lead = code.cpu(), 0
+  if host.adapter.hooks_match_start and cpu.width then
+    local start = place.offset or place.address
+    lead = math.min(start % cpu.aligns + WIDEST - cpu.aligns, start & 0xFFFF)
+  end
   local target, distance = targets.of(places.shift(place, -lead), length + lead)
   return timeline.watch(kind, target, function(used, pc, done, value)
     local past = distance(used)
