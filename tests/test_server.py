@@ -225,7 +225,7 @@ def test_a_start_that_fails_says_so_once(home, tmp_path, name):
     said = home.work / "said"
     spy = f"""local real_load = load
         function load(text, name, ...)
-          if name ~= "=emulua/bridge" then return real_load(text, name, ...) end
+          if name ~= "=emulua/core/bridge" then return real_load(text, name, ...) end
           return function(import)
             local bridge = real_load(text, name)(import)
             local start = bridge.start
