@@ -26,7 +26,9 @@ def test_lua_imports_point_one_way():
 
 def test_only_consoles_cpus_and_adapters_ask_which_console_they_have():
     ids = "|".join(path.stem for path in LUA_FILES if path.parent.name == "consoles" and path.stem != "index")
-    asking = re.compile(rf"""["'](?:{ids})["']|\.system *[=~!]=|import\("(?:cpu\.|consoles\.(?!index))""", re.IGNORECASE)
+    asking = re.compile(
+        rf"""["'](?:{ids})["']|\.system *[=~!]=|import\("(?:cpu\.|consoles\.(?!index))""", re.IGNORECASE
+    )
     shared = [path for path in LUA_FILES if not {"consoles", "cpu", "emulators"} & set(path.parts[-3:-1])]
     shared = [path for path in shared if path.parent.name != "bridges"]
     assert len(shared) > 50

@@ -59,7 +59,9 @@ def test_the_playstations(home, tmp_path, system, mirrors, quad):
     with bare(home, tmp_path, system) as rig:
         rig.run(f"mcp.write({mirrors[-1]}, mcp.hex('E0FFBD27 0800E003 1000BF7B'))")
         assert [rig.run(f"mcp.read({at}, 'u32')").value for at in mirrors] == [0x27BDFFE0] * 4
-        assert rig.run("mcp.search{value = 0x27BDFFE0, type = 'u32'}:addresses()", timeout_ms=60_000).value == mirrors[:1]
+        assert (
+            rig.run("mcp.search{value = 0x27BDFFE0, type = 'u32'}:addresses()", timeout_ms=60_000).value == mirrors[:1]
+        )
         code = [row["code"] for row in rig.run("mcp.disassemble('ram:0x1000', 3)").value]
         assert code[:2] == ["addiu $sp, $sp, -0x20", "jr $ra"]
         assert quad in (None, code[2])

@@ -17,7 +17,10 @@ def counting_rom(suffix):
         "sms": (0x8000, {0: "F3 2100C0 34 18FD"}),
         "gen": (0x20000, {0: "00FFFE00 00000200", 0x100: b"SEGA MEGA DRIVE ".hex(), 0x200: "523900FF0000 60F8"}),
         # It also copies the console's switches to $81, and draws no more than a vertical sync.
-        "a26": (0x1000, {0: "E680 AD8202 8581 A902 8500 8502 8502 8502 4A 8500 A200 8502 CA D0FB 4C00F0", 0xFFC: "00F0"}),
+        "a26": (
+            0x1000,
+            {0: "E680 AD8202 8581 A902 8500 8502 8502 8502 4A 8500 A200 8502 CA D0FB 4C00F0", 0xFFC: "00F0"},
+        ),
         "ws": (0x10000, {0: "FA 31C0 8ED8 FE060000 EBFA", 0xFFF0: "EA000000F0 00 000000000000 0400"}),
     }[suffix.replace("gg", "sms")]
     rom = bytearray(size)

@@ -134,7 +134,9 @@ def test_each_window_agrees_with_the_emulators_bus(tmp_path, name, system):
 
 
 def test_a_search_keeps_the_bank(color):
-    color.run("cpu.write(0xFF70, 1) mcp.write(0x3123, 0xBEEF, 'u16', 'wram') s = mcp.search{value = 0xBEEF, type = 'u16'}")
+    color.run(
+        "cpu.write(0xFF70, 1) mcp.write(0x3123, 0xBEEF, 'u16', 'wram') s = mcp.search{value = 0xBEEF, type = 'u16'}"
+    )
     found = "s:addresses(), mcp.read(s:addresses()[1], 'u16'), mcp.read(s.hits[1], 'u16')"
     assert color.run(found).values == (["03:D123"], 0xBEEF, 0xBEEF)
     assert color.run("mcp.write(s.hits[1], 5, 'u16') return s").value["hits"][0]["value"] == 5

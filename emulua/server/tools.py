@@ -48,8 +48,8 @@ The emulator's native API is there, and `mcp`, the same everywhere (trailing arg
 wait(frames) wait_until(fn,max) frame() hold() release() reset()
 press("A" or {"A","Right"},frames,port) screenshot() save_state(name) load_state(name)
 read(addr,type,region) write(addr,value,type,region) bytes(addr,len,region) hexdump(addr,len) regions() \
-registers(); type is "u8" by default, or "s16","u32","u16be","bcd8"...; addr is on the CPU bus, or "09:7450", "wram:0x3123", a symbol \
-or any hit
+registers(); type is "u8" by default, or "s16","u32","u16be","bcd8"...; addr is on the CPU bus, or \
+"09:7450", "wram:0x3123", a symbol or any hit
 s=search{value=100,type="u8"} (value if known); s:filter("decreased",by) (or increased, changed, unchanged, \
 equals); s:addresses(); returning s shows its hits
 who_writes(addr,frames or fn) who_reads run_until(addr,frames or fn) step(n) trace(n) disassemble(addr,n) \

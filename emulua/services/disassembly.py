@@ -84,7 +84,9 @@ def disassemble(
 def _engine(architecture: str, mode: str) -> Any:
     import capstone  # type: ignore[import-untyped]  # slow to load, and most sessions never need it
 
-    return capstone.Cs(getattr(capstone, f"CS_ARCH_{architecture}"), sum(getattr(capstone, f"CS_MODE_{name}") for name in mode.split()))
+    return capstone.Cs(
+        getattr(capstone, f"CS_ARCH_{architecture}"), sum(getattr(capstone, f"CS_MODE_{name}") for name in mode.split())
+    )
 
 
 def _capstone(architecture: str, mode: str, code: bytes, pc: int) -> tuple[int, str, str]:

@@ -9,7 +9,16 @@ from tests.session import ROOT
 
 pytestmark = pytest.mark.systems("gb")
 
-FORMS = ["0xC0A2", "0xE0A2", "'health'", "'score - 2'", "'$C0A2'", "'00:C0A2'", "'wram:0xA2'", "mcp.search(100).hits[1]"]
+FORMS = [
+    "0xC0A2",
+    "0xE0A2",
+    "'health'",
+    "'score - 2'",
+    "'$C0A2'",
+    "'00:C0A2'",
+    "'wram:0xA2'",
+    "mcp.search(100).hits[1]",
+]
 
 
 def test_every_function_takes_every_form_of_a_variable(lua):
@@ -115,4 +124,11 @@ def test_the_help_and_the_tool_name_every_function(lua):
         assert re.findall(r"\n- `mcp\.(\w+\(.*?\))`", lua.ok(f"mcp.help('{topic}')")) == listed
     assert names <= set(re.findall(r"\w+", lua.ok("mcp.help()")))
     # A reply that was cut names the first two; the others follow from their kin.
-    assert names - set(re.findall(r"(\w+)[({]", listing(False)[0].description)) == {"more", "last", "who_reads", "run", "clear", "unpatch"}
+    assert names - set(re.findall(r"(\w+)[({]", listing(False)[0].description)) == {
+        "more",
+        "last",
+        "who_reads",
+        "run",
+        "clear",
+        "unpatch",
+    }

@@ -16,7 +16,7 @@ local text = import("base.text")
 ---@field io_writes? "work"|"ignored" for a bus, if that is known
 ---@field name? string filled in by the core
 ---@field is_io? boolean likewise; hardware registers, which only the bus shows
----@field writable? boolean likewise; a write has been seen to work
+---@field is_work? boolean likewise; games keep their variables in it
 
 ---@class GameFacts
 ---@field system string a console's id, or the emulator's own name for another

@@ -38,6 +38,46 @@ local function route(address, region, offset, unsure)
   return bus_at(address), address
 end
 
+local PAGE, MOST_PAGES = 0x80, 8192
+
+---The routes of pages of the bus, for the game that they were worked out in.
+---@type table<integer, {region: Region, offset: integer, length: integer}|false>, Game?, integer
+local pages, pages_of, page_count = {}, nil, 0
+
+---@param start integer
+---@return {region: Region, offset: integer, length: integer}|false
+local function plan_page(start)
+  if not map.is_steady(start) then return false end
+  local region, offset, length = map.behind(start, true)
+  if not (length and (region and not region.is_io or host.game().bus)) then return false end
+  region, offset = route(start, region, offset)
+  return { region = region, offset = offset, length = math.min(length, PAGE) }
+end
+
+---The short way to a plain number's bytes, for snippets that go through memory in a loop.
+---@param address any
+---@param length integer
+---@param region_name any
+---@return Region? region nil if it takes a place
+---@return integer offset
+function access.direct(address, length, region_name)
+  local game = host.loaded
+  if math.type(address) ~= "integer" or address < 0 or not game then return nil, 0 end
+  if region_name ~= nil then
+    local region = game.regions[region_name]
+    return region and address <= region.size - length and region or nil, address
+  end
+  if pages_of ~= game or page_count > MOST_PAGES then pages, pages_of, page_count = {}, game, 0 end
+  local inner = address % PAGE
+  local page = pages[address - inner]
+  if page == nil then
+    page = plan_page(address - inner)
+    pages[address - inner], page_count = page, page_count + 1
+  end
+  if page and inner + length <= page.length then return page.region, page.offset + inner end
+  return nil, 0
+end
+
 ---@param place Place
 ---@param length integer
 ---@return string
@@ -58,29 +98,19 @@ end
 
 local CHECKED_BYTES = 256
 
----@param region Region
----@return boolean
-local function is_work_ram(region)
-  for _, name in ipairs(host.game().console.work or {}) do
-    if name == region.name then return true end
-  end
-  return false
-end
-
+---Video memory may be locked, and a core may keep any but work RAM from scripts.
 ---@param region Region
 ---@param offset integer
 ---@param data string
 local function put_and_check(region, offset, data)
-  if region.writable or region.is_rom then return writes.put(region, offset, data) end
+  if region.is_work or region.is_rom then return writes.put(region, offset, data) end
   local wanted = data:sub(1, CHECKED_BYTES)
   local before = raw.read(region, offset, #wanted)
   writes.put(region, offset, data)
-  if before == wanted then return end
-  if raw.read(region, offset, #wanted) == before then
+  if before ~= wanted and raw.read(region, offset, #wanted) == before then
     error(("the write had no effect: 0x%X on %s reads as before in %s"):format(offset, region.name or "the bus",
       host.adapter.name), 0)
   end
-  region.writable = is_work_ram(region) -- Video memory may be locked at other times.
 end
 
 ---@param address integer

@@ -31,6 +31,9 @@ local function describe()
   for _, named in ipairs({ loaded.memories, loaded.regions, { rom = loaded.regions.rom } }) do
     for name, region in pairs(named) do region.name, loaded.by_handle[region.handle] = name, region end
   end
+  for _, name in ipairs(console.work or {}) do
+    if loaded.regions[name] then loaded.regions[name].is_work = true end
+  end
   for _, region in pairs(loaded.by_handle) do
     if region.battery then table.insert(loaded.batteries, region) end
   end

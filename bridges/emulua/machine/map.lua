@@ -65,6 +65,21 @@ local function shown(window, inner, offset, unsure)
   return window.memory, offset, math.min(window.size - inner, window.memory.size - offset), window, unsure
 end
 
+---@param window BoundWindow a switched one
+---@return boolean
+local function bus_will_do(window)
+  return window.memory.is_rom or not (window.selected or window.closable)
+end
+
+---@param address integer
+---@return boolean whether a read there goes the same way whatever is switched in
+function map.is_steady(address)
+  for _, window in ipairs(windows.all()) do
+    if window.bank and windows.within(window, address) and not bus_will_do(window) then return false end
+  end
+  return true
+end
+
 ---@param address integer
 ---@param reading? boolean the bus will do as well, wherever it is sure to show the memory itself
 ---@return Region? region
@@ -81,7 +96,7 @@ function map.behind(address, reading)
     if inner and not window.bank then
       local offset = windows.offset(window, inner, turn)
       if offset then return shown(window, inner, offset) end
-    elseif inner and reading and not closed and (window.memory.is_rom or not (window.selected or window.closable)) then
+    elseif inner and reading and not closed and bus_will_do(window) then
       return nil, nil, window.size - inner
     elseif inner then
       local offset, unsure, is_closed = switched_offset(window, address, inner)

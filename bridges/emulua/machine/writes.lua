@@ -37,12 +37,14 @@ end
 ---@param region Region
 ---@param offset integer
 ---@param data string
+---@return Patch? patch for ROM
 function writes.put(region, offset, data)
-  if not region.is_rom then
+  if not region.name then
     return writes.around(region, offset, #data, function() raw.write(region, offset, data) end)
   end
-  battery.protect()
-  return patches.apply(region, offset, data)
+  battery.protect(region.battery and "write" or nil)
+  if region.is_rom then return patches.apply(region, offset, data) end
+  raw.write(region, offset, data)
 end
 
 return writes

@@ -75,7 +75,7 @@ function cheats.patch(where, value, region_name)
   elseif pieces[2] then
     error(("the bus shows another part of memory from 0x%X on; patch each part by itself"):format(pieces[2].address), 0)
   end
-  return places.attach({ rom_offset = offset, old = marks.as_binary(writes.put(region, offset, bytes).old) },
+  return places.attach({ rom_offset = offset, old = marks.as_binary(assert(writes.put(region, offset, bytes)).old) },
     { region = region, offset = offset })
 end
 

@@ -9,6 +9,8 @@ local battery = import("machine.battery")
 local capabilities = import("machine.capabilities")
 local map = import("machine.map")
 local places = import("machine.places")
+local raw = import("machine.raw")
+local writes = import("machine.writes")
 local data = import("mcp.memory.data")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -28,7 +30,9 @@ local HEXDUMP_BYTES = 1024 * 1024
 ---@return integer
 function memory.read(where, type_name, region_name)
   local kind = types.get(type_name)
-  local bytes = access.read(places.of(where, kind.size, region_name), kind.size)
+  local region, offset = access.direct(where, kind.size, region_name)
+  local bytes = region and raw.read(region, offset, kind.size)
+    or access.read(places.of(where, kind.size, region_name), kind.size)
   return types.decode(kind, bytes) or error(("%s is not binary-coded decimal"):format(text.quote(bytes, true)), 0)
 end
 
@@ -38,6 +42,8 @@ end
 ---@param region_name? string
 function memory.write(where, value, type_name, region_name)
   local bytes = data.bytes_of(value, type_name)
+  local region, offset = access.direct(where, #bytes, region_name)
+  if region and region.is_work then return writes.put(region, offset, bytes) end
   local place = places.of(where, #bytes, region_name)
   if bytes ~= "" then access.write(place, bytes) end
 end

@@ -33,6 +33,8 @@ for own, named in pairs(ALL) do
   end
 end
 
+local BYTE = ALL["<"].u8
+
 ---@param name any
 ---@return NumberType?
 function types.find(name)
@@ -43,7 +45,7 @@ end
 ---@param name? any
 ---@return NumberType
 function types.get(name)
-  return types.find(name == nil and "u8" or name) or error(("unknown type %s; valid: u8, s8, u16, s16, u24, s24, u32,"
+  return name == nil and BYTE or types.find(name) or error(("unknown type %s; valid: u8, s8, u16, s16, u24, s24, u32,"
     .. ' s32, bcd8 to bcd32, and the wider ones with "be" or "le" after them'):format(check.show(name)), 0)
 end
 
