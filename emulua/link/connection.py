@@ -1,10 +1,10 @@
 """One call at a time to one load of a bridge: send it, watch over it, and tell truly how it ended."""
 
 import itertools
+import logging
 import os
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from emulua.errors import EmuluaError, ProtocolError
@@ -13,10 +13,14 @@ from emulua.link.cards import Cards
 from emulua.link.dialogue import Dialogue, Listener
 from emulua.link.messages import Card, Outcome, Reply, Request, validate
 from emulua.link.tickets import Lease, Ticket
+from emulua.link.trace import trace
 from emulua.link.transport import Link, Transport
 from emulua.link.transport.sockets import SocketLink
+from emulua.logs import tolerate
 from emulua.paths import Home
 from emulua.processes import Threads
+
+_log = logging.getLogger(__name__)
 
 # How often a waiting call looks for trouble.
 _SLICE = 0.05
@@ -68,6 +72,7 @@ class Connection:
             except OSError as error:
                 if self._transport == "socket":
                     raise BridgeGoneError(f"cannot connect to {self.card.id}: {error}") from error
+                _log.info("cannot connect to %s, so files are used: %r", self.card.id, error)
         return self._file_link()
 
     def _file_link(self) -> Link:
@@ -83,7 +88,8 @@ class Connection:
     def call(self, request: Request, cancel: Cancel) -> Reply:
         tag = f"{self._client}.{next(_tags)}"
         envelope = {"type": "request", "tag": tag, "client": self._client, "home": str(self._home.root)}
-        frame = wire.encode(envelope | vars(request))
+        message = envelope | vars(request)
+        frame = wire.encode(message)
         try:
             ticket = Ticket(self._prefix, tag)
         except OSError as error:
@@ -93,6 +99,7 @@ class Connection:
         try:
             self._listener.stop()
             self._link.post(frame)
+            trace("sent", message)
             reply = self._supervise(request, dialogue, frame, ticket, cancel)
             if reply.outcome == "unknown" or reply.frame is not None:
                 # Any callback may spawn work, and so may a call that is still running.
@@ -135,6 +142,7 @@ class Connection:
                 cancel.by_keyboard, trouble = True, None
                 cancel.set()
             except (ConnectionError, ProtocolError) as error:
+                _log.info("the %s link to %s failed: %r", self._link.name, self.card.id, error)
                 if self._fall_back_to_files(frame):
                     dialogue.link = self._link
                     continue
@@ -204,7 +212,7 @@ class _Watch:
     def _silent_for(self) -> float:
         """The bridge deletes the ping file. Another client may put a new one there, which has a new time."""
         ping = Path(f"{self._home.run}/{self._card.boot}.ping")
-        with suppress(OSError):
+        with tolerate(_log, "ping the bridge", OSError):
             if not ping.exists():
                 ping.touch()
             if (stamp := ping.stat().st_mtime_ns) == self._ping:

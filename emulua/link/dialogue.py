@@ -11,6 +11,7 @@ from emulua.errors import ProtocolError
 from emulua.link import wire
 from emulua.link.messages import Question, validate
 from emulua.link.tickets import Lease
+from emulua.link.trace import trace
 from emulua.link.transport import Link
 
 # A bridge hangs up on a frame of over 64 MiB.
@@ -33,10 +34,13 @@ class Dialogue:
         message = self.link.receive(self._tag, self._turn, timeout)
         if message is None:
             return None
+        trace("received", message)
         self._turn += 1
         if message.get("type") == "question":
             question = validate(Question, message)
-            self.link.post(wire.encode({"type": "answer", "tag": self._tag, "id": question.id} | _answer(question)))
+            answer = {"type": "answer", "tag": self._tag, "id": question.id} | _answer(question)
+            self.link.post(wire.encode(answer))
+            trace("sent", answer)
         else:
             self._replied = True
         return message
@@ -103,7 +107,7 @@ class Listener:
                 while dialogue and self._serve(dialogue):
                     dialogue.link.wait(_LOOK_SECONDS)
             except (OSError, ValueError, ProtocolError) as error:  # The next call finds that out for itself.
-                _log.debug("stopped listening between calls: %r", error)
+                _log.info("stopped listening between calls: %r", error)
                 with self._using:
                     if dialogue is self._dialogue:
                         self._wanted.clear()

@@ -1,13 +1,16 @@
 """The files by which a bridge knows what its client still wants. bridges/emulua/link/presence.lua reads them."""
 
+import logging
 import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
+from emulua.logs import tolerate
 from emulua.processes import Threads
+
+_log = logging.getLogger(__name__)
 
 # On Windows, a scanner or the bridge itself may have a file open for a moment.
 _TRIES, _PAUSE = 50, 0.005
@@ -21,7 +24,8 @@ def _persist(action: Callable[[], object]) -> bool:
             action()
         except FileNotFoundError:
             break
-        except PermissionError:
+        except PermissionError as error:
+            _log.info("a ticket is in use: %r", error)
             time.sleep(_PAUSE)
         else:
             return True
@@ -76,14 +80,14 @@ class Lease:
                 spinning = self._threads.spinning() if self._threads and (self.calling or self.holding) else None
                 seen = "?" if spinning is None else 0 if self.called else spinning
                 self.called = self.calling
-                with suppress(OSError):
+                with tolerate(_log, "renew a lease", OSError):
                     self._path.write_text(f"{time.monotonic()} {seen}", "ascii")
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
-        with suppress(OSError):
+        with tolerate(_log, "end a lease", OSError):
             if self.holding or self.listening:
                 self._path.write_text("left", "ascii")
             else:
-                self._path.unlink()
+                self._path.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """The file transport. watchdog wakes it, and a poll stands behind that."""
 
 import itertools
+import logging
 import os
 import sys
 import threading
@@ -16,7 +17,10 @@ from watchdog.observers.api import BaseObserver
 from emulua.link import wire
 from emulua.link.messages import Card
 from emulua.link.transport import Transport, waker
+from emulua.logs import tolerate
 from emulua.paths import Home
+
+_log = logging.getLogger(__name__)
 
 # Events can be lost, or come 10 ms late on macOS, so the poll starts quick and then slows.
 _FIRST_POLL, _SLOWEST_POLL = 0.002, 0.05
@@ -39,7 +43,7 @@ class _Arrivals(FileSystemEventHandler):
 
     def watch(self) -> None:
         """Start, or start again: deleting the folder silently ends a watch."""
-        with suppress(OSError):  # Out of watches, or no folder just now: the poll serves.
+        with tolerate(_log, "watch for replies", OSError):  # Out of watches, or no folder just now: the poll serves.
             identity = os.stat(self._folder).st_ino
             if self._observer and identity == self._watched and all(e.is_alive() for e in self._observer.emitters):
                 return
@@ -84,13 +88,19 @@ class FileLink:
             if sys.platform == "win32":
                 os.rename(self._staging, f"{self._prefix}.inbox")
             else:
-                waker.ensure(self._prefix, self._emulator_pid)
+                with tolerate(_log, "start a waker", OSError):  # This file system may have no pipes.
+                    waker.ensure(self._prefix, self._emulator_pid)
                 os.link(self._staging, f"{self._prefix}.inbox")  # Unlike rename, it never replaces.
-                waker.ring(self._prefix)
+                with tolerate(_log, "ring the waker", OSError):
+                    waker.ring(self._prefix)
                 self._litter.append(self._staging)
-        except (FileExistsError, PermissionError):
+        except FileExistsError:
             return
-        except FileNotFoundError:
+        except PermissionError as error:
+            _log.info("cannot post a request yet: %r", error)
+            return
+        except FileNotFoundError as error:
+            _log.info("the meeting folder has lost a request: %r", error)
             self._staged = False
             return
         self._staged = False
@@ -124,7 +134,8 @@ class FileLink:
 
     def _tidy(self) -> None:
         for path in list(self._litter):
-            with suppress(OSError):
+            # A reply that is not there may yet come, so its name is kept.
+            with tolerate(_log, "remove a request or a reply", OSError), suppress(FileNotFoundError):
                 os.unlink(path)
                 self._litter.remove(path)
 

@@ -1,5 +1,6 @@
 """The socket transport."""
 
+import logging
 import os
 import selectors
 import socket
@@ -9,7 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from emulua.link import wire
+from emulua.link.trace import trace
 from emulua.link.transport import Transport
+from emulua.logs import tolerate
+
+_log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 0.25
 _CHUNK = 1024 * 1024
@@ -34,6 +39,7 @@ class SocketLink:
         self._token_file = Path(f"{prefix}.{client}.{token}.token")
         self._token_file.write_text(self._proof, "ascii")
         self._unsent = bytearray(wire.encode({"type": "hello", "client": client, "token": token}))
+        trace("sent", {"type": "hello", "client": client})  # The token and the proof stay out of the log.
         #: Frames wait here until the bridge has proved itself.
         self._held_back: list[bytes] | None = []
 
@@ -55,6 +61,8 @@ class SocketLink:
                     self._accept_welcome(message)
                 elif message.get("tag") == tag and message.get("turn") == turn:
                     return message
+                else:
+                    trace("dropped, as nobody waits for it,", message)
             with suppress(BlockingIOError):
                 while self._unsent:
                     del self._unsent[: self._socket.send(self._unsent[:_CHUNK])]
@@ -70,6 +78,7 @@ class SocketLink:
     def _accept_welcome(self, message: dict[str, Any]) -> None:
         if message.get("proof") != self._proof:
             raise ConnectionError("another program answers on the bridge's port")
+        trace("received", {"type": "welcome"})
         self._unsent += b"".join(self._held_back or [])
         self._held_back = None
 
@@ -85,5 +94,5 @@ class SocketLink:
     def close(self) -> None:
         self._selector.close()
         self._socket.close()
-        with suppress(OSError):
-            self._token_file.unlink()
+        with tolerate(_log, "remove a token", OSError):
+            self._token_file.unlink(missing_ok=True)

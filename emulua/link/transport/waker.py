@@ -13,7 +13,7 @@ import os
 import select
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 _IDLE_SECONDS = 600
 
@@ -23,13 +23,14 @@ def ring(prefix: str) -> None:
         with open(os.open(f"{prefix}.bell", os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as bell:
             bell.write(b"\0")
     except OSError as error:
-        if error.errno == errno.ENXIO:  # The waker was killed; without its pipes, another is started.
-            _remove_pipes(prefix)
+        if error.errno != errno.ENXIO:
+            raise
+        _remove_pipes(prefix)  # The waker was killed; without its pipes, another is started.
 
 
 def _remove_pipes(prefix: str) -> None:
     for name in ("wake", "bell"):
-        with suppress(OSError):
+        with suppress(FileNotFoundError):
             os.unlink(f"{prefix}.{name}")
 
 
@@ -39,16 +40,15 @@ def ensure(prefix: str, emulator_pid: int) -> None:
         return
     import subprocess
 
-    pipes = []
-    with suppress(OSError):  # Another client was quicker, or this file system has no pipes.
+    pipes: list[int] = []
+    with ExitStack() as opened, suppress(FileExistsError):  # Another client was quicker.
         for name in ("bell", "wake"):
             os.mkfifo(f"{prefix}.{name}", 0o600)
             pipes.append(os.open(f"{prefix}.{name}", os.O_RDWR))
+            opened.callback(os.close, pipes[-1])
         command = [sys.executable, "-I", "-S", __file__, prefix, *map(str, [*pipes, emulator_pid])]
         quiet = subprocess.DEVNULL
         subprocess.run(command, pass_fds=pipes, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", check=False)
-    for pipe in pipes:
-        os.close(pipe)
 
 
 def _serve(prefix: str, bell: int, wake: int, emulator_pid: int) -> None:
