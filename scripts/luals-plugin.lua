@@ -21,6 +21,7 @@ function OnSetText(uri, text)
   local class = ("---@class module.%s\n"):format((module:gsub("/", ".")))
   local wrapped_at, wrapped = text:match("\n()return setmetatable%(([%w_]+),")
   local name = wrapped or text:match("\nreturn ([%w_]+)%s*$")
+  local typed = text:match("\n%-%-%-@type [^\n]*\n()return ")
   local literal = text:match("\n()return {[^}]")
   if name then
     local before, start = text:match("([^\n]*)\n()local " .. name .. " = [{s]")
@@ -28,8 +29,9 @@ function OnSetText(uri, text)
       or before:find("^%-%-%-@type"))
     if start and not annotated then replace(start, #"local", class .. "local") end
   end
-  if wrapped or literal then -- What an expression returns has no class, so a local is returned in its place.
-    replace(wrapped_at or literal, #"return", (wrapped and "" or class) .. "local module =")
+  -- A returned expression takes no class or type, so a local is returned in its place.
+  if wrapped or typed or literal then
+    replace(wrapped_at or typed or literal, #"return", ((wrapped or typed) and "" or class) .. "local module =")
     replace(#text, 1, ("%s\nreturn %s\n"):format(text:sub(-1), wrapped or "module"))
   end
   return edits
