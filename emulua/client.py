@@ -107,7 +107,7 @@ class Client:
                 self.cards.sweep()
                 live = {other.boot for other in self.cards.all()}
                 for boot, old in list(self._connections.items()):
-                    if (old.broken or boot not in live) and not old.turn.locked():
+                    if (old.broken or boot not in live) and not old.lock.locked():
                         self._connections.pop(boot).close()
                 connection = Connection(self.home, self.cards, card, self.transport)
                 self._connections[card.boot] = connection
@@ -168,7 +168,9 @@ class Client:
 
     def release(self, emulator: str | None = None) -> Result:
         """End a hold. Whoever began it learns of that with their next reply, so notices are left."""
-        request = Request('mcp.release("`emulua release` was run")', "release the hold", pristine=True, aside=True)
+        request = Request(
+            'mcp.release("`emulua release` was run")', "release the hold", pristine=True, leave_notices=True
+        )
         return self.execute(request, emulator)
 
     def stop(self, emulator: str | None = None) -> Card:
@@ -202,7 +204,7 @@ class Client:
                     if self._loyalty is loyalty:
                         self.stay_with(card)
                 connection = self.connect(card)
-                with connection.turn:
+                with connection.lock:
                     if cancel.is_set():
                         break
                     return card, connection.call(request, cancel)

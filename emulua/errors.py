@@ -10,4 +10,4 @@ class NoEmulatorError(EmuluaError):
 
 
 class ProtocolError(EmuluaError):
-    """The other side sent something that is not a valid frame."""
+    """The other side sent something that is not a valid packet."""

@@ -99,7 +99,7 @@ def test_a_new_console_is_one_file(home, tmp_path):
         return { id = "N64", regions = { ram = "RDRAM" }, work = { "ram" },
           cpu = { order = ">", longest = 4,
             modes = { mips = { capstone = { "MIPS", "MIPS64", "BIG_ENDIAN" }, unit = 4 } } },
-          windows = function() return { { first = 0x80000000, size = 0x1000, region = "ram" } } end }""")
+          areas = function() return { { first = 0x80000000, size = 0x1000, region = "ram" } } end }""")
     with bare(home, tmp_path, "n64") as rig:
         found = "mcp.write('ram:0x20', 0x03E00008, 'u32') return mcp.search{value = 0x03E00008, type = 'u32'}"
         assert rig.run(found + ":addresses()").value == [0x80000020]

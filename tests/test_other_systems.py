@@ -1,13 +1,15 @@
 """The consoles that have no game of the project's, and cores that lack things, on the real emulators."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
 
 import emulua
 from emulua.link.messages import Request
+from tests import roms
 from tests.hosts import HOSTS
-from tests.rigs import Rig
+from tests.rigs import Rig, rig_on
 
 
 def counting_rom(suffix):
@@ -91,6 +93,42 @@ def test_the_atari_2600(home, tmp_path):
             assert rig.run("mcp.wait(9) return mcp.read(0x181)").value & 3 == 3
         assert rig.run("mcp.disassemble(0xF000, 1)[1].code").value == "inc $80"
         assert "F016  sta $02" in rig.run("mcp.run_until(0xF014) return mcp.trace(2)").text
+
+
+#: By their source, these cores report a bus of no size, and melonDS puts a CPU's name before it and the registers.
+DISGUISE = """
+    local system, prefix, ram = %s
+    local own = { [prefix .. "System Bus"] = "System Bus", [ram] = "WRAM" }
+    local size, registers = memory.getmemorydomainsize, emu.getregisters
+    function emu.getsystemid() return system end
+    function memory.getmemorydomainlist() return { [0] = ram, prefix .. "System Bus" } end
+    function memory.getmemorydomainsize(name) return name == ram and size("WRAM") or 0 end
+    for _, name in ipairs({ "read_u8", "read_bytes_as_array", "write_bytes_as_array" }) do
+      local real = memory[name]
+      memory[name] = function(at, second, third) return real(at, own[second] or second, own[third]) end
+    end
+    function emu.getregisters() return { [prefix .. "r0"] = registers().A, ["ARM7 r0"] = 1234 } end"""
+
+
+@pytest.mark.parametrize(
+    ("names", "found"), [('"PSX", "", "MainRAM"', 0x800000A2), ('"NDS", "ARM9 ", "Main RAM"', "Main RAM:0xA2")]
+)
+def test_bizhawks_cores_with_a_bus_of_4_gib(tmp_path, names, found):
+    with rig_on("bizhawk-standin", tmp_path, prelude=DISGUISE % names) as rig:
+        rig.run("mcp.hold() mcp.wait(30)")
+        assert found in rig.run("mcp.search(100):addresses()").value
+        assert rig.run(f"mcp.read({found!r})").value == 100
+        assert rig.run("mcp.read(0xFFFFFFF0), mcp.registers()").values[1].keys() == {"r0"}
+        assert rig.run("mcp.registers().r0").value != 1234
+
+
+def test_a_state_of_another_build_says_how_they_differ(home, tmp_path):
+    for build in (1, 2):
+        (tmp_path / f"{build}.gb").write_bytes(roms.game_boy(x3000=build))
+    with emulua.launch(tmp_path / "1.gb") as first, emulua.launch(tmp_path / "2.gb") as second:
+        first.execute("mcp.save_state('here')")
+        refusal = Rig(home, second).attempt("mcp.load_state('here')").text
+    assert len(set(re.findall(r"TINY QUEST \(hash (\w+)\)", refusal))) == 2
 
 
 def test_a_system_with_no_file_on_mesen(home, tmp_path):

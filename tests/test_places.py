@@ -106,9 +106,9 @@ SAME_AS_THE_BUS = (
       for at = 1, region and region.size or 0 do noise[at] = string.char(math.random(0, 255)) end
       if region then mcp.write(0, table.concat(noise), nil, name) end
     end
-    for _, window in ipairs(import("machine.windows").all()) do
-      for _ = 1, window.io and 0 or 40 do
-        local at = window.first + math.random(0, window.count - 1) * window.stride + math.random(0, window.size - 1)
+    for _, area in ipairs(import("machine.areas").all()) do
+      for _ = 1, area.io and 0 or 40 do
+        local at = area.first + math.random(0, area.count - 1) * area.stride + math.random(0, area.size - 1)
         local region, offset = import("machine.map").behind(at)
         if region then
           local byte = game.bus.partial and mcp.bytes(at, 1) or raw.read(game.bus, at, 1)
@@ -125,7 +125,7 @@ SAME_AS_THE_BUS = (
 
 @pytest.mark.parametrize("system", ["lorom", "hirom", "gba"])
 @pytest.mark.parametrize("name", each(REAL))
-def test_each_window_agrees_with_the_emulators_bus(tmp_path, name, system):
+def test_each_area_agrees_with_the_emulators_bus(tmp_path, name, system):
     if system != "gba" and name not in WITH_NES:
         pytest.skip("mGBA has no SNES")
     rom = (GAMES / "quest.gba").read_bytes() if system == "gba" else roms.banked(system)

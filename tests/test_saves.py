@@ -232,6 +232,7 @@ def test_bizhawks_movie_and_settings(home, tmp_path, name):
     host.switches = [f"--movie={tmp_path / 'run.bk2'}"]
     with host, Session(home) as lua, Session(home, "--unsafe") as person:
         lua.ok("mcp.hold() mcp.wait(5) mcp.save_state() savestate.save('native') mcp.wait(5) mcp.load_state()")
+        assert "a movie is playing" in lua.error("mcp.press('A')")
         person.ok("movie.setreadonly(false)")
         for code in ("mcp.load_state()", "savestate.load('native')", "savestate.loadslot(1)"):
             assert "a load would cut it" in lua.error(code)

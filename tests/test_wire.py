@@ -1,4 +1,4 @@
-"""Both frame parsers, and Lua values on their way to Python."""
+"""Both packet parsers, and Lua values on their way to Python."""
 
 import itertools
 import math
@@ -20,17 +20,17 @@ from tests.lua import load
 LUA, LUA_WIRE = load("link.wire")
 #: Runs the Lua parser over pieces, and encodes again what it found.
 LUA_ECHO = LUA.eval("""function(wire, pieces)
-    local parser, frames = wire.parser(1 << 20), {}
+    local parser, packets = wire.parser(1 << 20), {}
     for _, piece in ipairs(pieces) do
       parser:feed(piece)
       while true do
         local message, problem = parser:next()
-        if problem then return table.concat(frames), problem end
+        if problem then return table.concat(packets), problem end
         if not message then break end
-        frames[#frames + 1] = wire.encode(message)
+        packets[#packets + 1] = wire.encode(message)
       end
     end
-    return table.concat(frames), nil
+    return table.concat(packets), nil
 end""")
 
 text = st.text(st.characters(categories=["L", "N", "P", "Zs"]) | st.sampled_from('\n\t"\\'), max_size=40)
@@ -65,7 +65,7 @@ def parse(pieces):
 
 
 @given(messages, st.lists(st.integers(0), max_size=12))
-def test_frames_survive_any_fragmenting_both_ways(sent, places):
+def test_packets_survive_any_fragmenting_both_ways(sent, places):
     echoed, problem = LUA_ECHO(LUA_WIRE, LUA.table(*cut(b"".join(map(wire.encode, sent)), places)))
     assert problem is None
     assert parse(cut(echoed, places)) == sent
@@ -90,7 +90,7 @@ def framed(payload):
 @example(b"EMLU\x02\xff\xff\xff\xff")
 def test_junk_gives_a_message_or_a_named_problem(junk):
     _, problem = LUA_ECHO(LUA_WIRE, LUA.table(junk))
-    assert problem is None or b"frame" in problem or b"protocol" in problem
+    assert problem is None or b"packet" in problem or b"protocol" in problem
     try:
         assert all(isinstance(message, dict) for message in parse([junk]))
     except ProtocolError as error:
@@ -139,7 +139,7 @@ PROTOCOL_WORDS = sorted(
         *get_args(Outcome),
         "type",
         "tag",
-        "turn",
+        "part",
         "reply",
         "question",
         "answer",

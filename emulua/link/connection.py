@@ -48,7 +48,7 @@ class Connection:
         self.card = card
         self.frame: int | None = None
         self.broken = False
-        self.turn = threading.Lock()
+        self.lock = threading.Lock()
         self._home, self._cards, self._transport = home, cards, transport
         self._client = f"{os.getpid()}x{os.urandom(4).hex()}"
         self._prefix = f"{home.run}/{card.boot}"
@@ -89,7 +89,7 @@ class Connection:
         tag = f"{self._client}.{next(_tags)}"
         envelope = {"type": "request", "tag": tag, "client": self._client, "home": str(self._home.root)}
         message = envelope | vars(request)
-        frame = wire.encode(message)
+        packet = wire.encode(message)
         try:
             ticket = Ticket(self._prefix, tag)
         except OSError as error:
@@ -98,9 +98,9 @@ class Connection:
         dialogue = Dialogue(self._link, tag)
         try:
             self._listener.stop()
-            self._link.post(frame)
+            self._link.post(packet)
             trace("sent", message)
-            reply = self._supervise(request, dialogue, frame, ticket, cancel)
+            reply = self._supervise(request, dialogue, packet, ticket, cancel)
             if reply.outcome == "unknown" or reply.frame is not None:
                 # Any callback may spawn work, and so may a call that is still running.
                 self._lease.listening = reply.outcome == "unknown" or reply.callbacks > 0
@@ -121,7 +121,7 @@ class Connection:
             self.frame, self._lease.holding = reply.frame, reply.holding
         return reply
 
-    def _supervise(self, request: Request, dialogue: Dialogue, frame: bytes, ticket: Ticket, cancel: Cancel) -> Reply:
+    def _supervise(self, request: Request, dialogue: Dialogue, packet: bytes, ticket: Ticket, cancel: Cancel) -> Reply:
         def verdict(outcome: Outcome, text: str) -> Reply:
             return Reply(seq=request.seq, outcome=outcome, text=text)
 
@@ -143,7 +143,7 @@ class Connection:
                 cancel.set()
             except (ConnectionError, ProtocolError) as error:
                 _log.info("the %s link to %s failed: %r", self._link.name, self.card.id, error)
-                if self._fall_back_to_files(frame):
+                if self._fall_back_to_files(packet):
                     dialogue.link = self._link
                     continue
                 self.broken = True
@@ -162,13 +162,13 @@ class Connection:
                 stopping = trouble or (f"it reached {limit}" if late else "it was cancelled")
                 deadline = time.monotonic() + (_SLICE * 4 if trouble else _STOP_SECONDS)
 
-    def _fall_back_to_files(self, frame: bytes) -> bool:
+    def _fall_back_to_files(self, packet: bytes) -> bool:
         """If the port turns out not to be this bridge's, nothing has been sent, and files will do."""
         if self._transport or not isinstance(self._link, SocketLink) or self._link.welcomed:
             return False
         self._link.close()
         self._link = self._file_link()
-        self._link.post(frame)
+        self._link.post(packet)
         return True
 
 

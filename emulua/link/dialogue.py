@@ -14,7 +14,7 @@ from emulua.link.tickets import Lease
 from emulua.link.trace import trace
 from emulua.link.transport import Link
 
-# A bridge hangs up on a frame of over 64 MiB.
+# A bridge hangs up on a packet of over 64 MiB.
 _MOST_ANSWER_BYTES = 63 * 1024 * 1024
 # While calls follow each other closely, they answer the questions, and the listener stays out of their way.
 _AFTER_CALL_SECONDS = 0.02
@@ -50,7 +50,7 @@ class Dialogue:
 
 
 def _answer(question: Question) -> dict[str, Any]:
-    """Arguments and values are encoded apart from their frames, so that no fault in them can end the link."""
+    """Arguments and values are encoded apart from their packets, so that no fault in them can end the link."""
     try:
         (arguments,) = msgpack.unpackb(question.arguments, strict_map_key=False)
         value = msgpack.packb(services.call(question.service, arguments or {}))

@@ -1,4 +1,4 @@
-"""What travels in frames. Everything that comes from a bridge is validated here."""
+"""What travels in packets. Everything that comes from a bridge is validated here."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -27,9 +27,9 @@ class Request:
     seq: int = 0
     #: Run among fresh globals, with `mcp` and `service` only, so that no snippet can have changed them.
     pristine: bool = False
-    #: Leave notices for the next reply.
-    aside: bool = False
-    #: Not a user's call: it is aside, and is not journalled or logged.
+    #: They are for the next reply.
+    leave_notices: bool = False
+    #: Not a user's call: it leaves notices, and is not journalled or logged.
     quiet: bool = False
     #: Load saved states even if they were made with another ROM.
     any_rom: bool = False

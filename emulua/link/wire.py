@@ -1,4 +1,4 @@
-"""Frames: "EMLU", the protocol version, a big-endian length, and one MessagePack map. No I/O."""
+"""Packets: "EMLU", the protocol version, a big-endian length, and one MessagePack map. No I/O."""
 
 import struct
 from typing import Any
@@ -26,14 +26,14 @@ def encode(message: dict[str, Any]) -> bytes:
 
 
 class Parser:
-    """Gathers frames from a byte stream, however it is cut up. After an error the stream is useless."""
+    """Gathers packets from a byte stream, however it is cut up. After an error the stream is useless."""
 
     def __init__(self) -> None:
         self._buffer = bytearray()
 
     @property
     def waiting(self) -> bool:
-        """Part of a frame has come."""
+        """Part of a packet has come."""
         return bool(self._buffer)
 
     def feed(self, data: bytes) -> None:
@@ -48,7 +48,7 @@ class Parser:
         if version != PROTOCOL:
             raise VersionError(version)
         if length > MAX_FRAME_BYTES:
-            raise ProtocolError(f"a frame of {length} bytes is over the limit of {MAX_FRAME_BYTES}")
+            raise ProtocolError(f"a packet of {length} bytes is over the limit of {MAX_FRAME_BYTES}")
         end = _HEADER.size + length
         if len(self._buffer) < end:
             return None
@@ -57,17 +57,17 @@ class Parser:
         try:
             message = msgpack.unpackb(payload, unicode_errors="backslashreplace")
         except ValueError as error:
-            raise ProtocolError(f"a frame is damaged: {error}") from error
+            raise ProtocolError(f"a packet is damaged: {error}") from error
         if not isinstance(message, dict):
-            raise ProtocolError("a frame does not hold a map")
+            raise ProtocolError("a packet does not hold a map")
         return message
 
 
 def decode(data: bytes) -> dict[str, Any]:
-    """The message of a file that holds one frame."""
+    """The message of a file that holds one packet."""
     parser = Parser()
     parser.feed(data)
     message = parser.next()
     if message is None:
-        raise ProtocolError("a frame ends early")
+        raise ProtocolError("a packet ends early")
     return message

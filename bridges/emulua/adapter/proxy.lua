@@ -1,5 +1,5 @@
--- Stand-ins for an emulator's objects, for an API that works only on the main thread. Each access
--- is handed to that thread, and what comes back gets a stand-in in turn.
+-- Proxies for an emulator's objects, for an API that works only on the main thread. Each access
+-- is handed to that thread, and what comes back gets a proxy too.
 
 local import = ...
 local tasks = import("runtime.tasks")
@@ -7,7 +7,7 @@ local marks = import("values.marks")
 
 local proxy = {}
 
----For each stand-in, a function that gives the real object.
+---For each proxy, a function that gives the real object.
 ---@type table<table, fun(): any>
 local targets = setmetatable({}, { __mode = "k" })
 
@@ -68,9 +68,9 @@ end
 ---@param rules? Rules for members of any object reached through this one
 ---@return table
 function proxy.new(target, name, rules)
-  local stand_in, methods = {}, {}
-  targets[stand_in], marks.opaque[stand_in] = target, name
-  return setmetatable(stand_in, {
+  local made, methods = {}, {}
+  targets[made], marks.opaque[made] = target, name
+  return setmetatable(made, {
     __index = function(_, key)
       if methods[key] then return methods[key] end
       local member = from_host(tasks.on_host(index, target(), key), name .. "." .. tostring(key), rules)
@@ -79,11 +79,11 @@ function proxy.new(target, name, rules)
       return member
     end,
     __newindex = function(_, key, value)
-      tasks.on_host(call, function(object, new) object[key] = new end, stand_in, value)
+      tasks.on_host(call, function(object, new) object[key] = new end, made, value)
     end,
     __pairs = function()
       local members = tasks.on_host(contents, target())
-      for key in next, members do members[key] = stand_in[key] end
+      for key in next, members do members[key] = made[key] end
       return next, members
     end,
     __len = function() return tasks.on_host(function() return #target() end) end,

@@ -8,7 +8,7 @@ return {
   cpu = import("cpu.m6502"),
   regions = { ram = "Main RAM", sram = "Cart RAM", rom = "ROM" },
   work = { "ram" },
-  windows = function()
+  areas = function()
     return {
       { first = 0x0080, size = 0x80, region = "ram", count = 4, stride = 0x400 },
       { first = 0x0180, size = 0x80, region = "ram", count = 4, stride = 0x400 },

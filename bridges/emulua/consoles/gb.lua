@@ -15,8 +15,8 @@ local function is(rom, types)
 end
 
 ---@param machine Probe
----@return Window[]
-local function windows(machine)
+---@return Area[]
+local function areas(machine)
   local sizes, has_clock = machine.sizes, is(machine.rom, WITH_CLOCK)
   local color, rom_size = (sizes.wram or 0) > 0x2000, sizes.rom or 0
   local function work_bank(now) return now.peek(WRAM_BANK) and math.max(now.peek(WRAM_BANK) & 7, 1) end
@@ -56,7 +56,7 @@ return {
     rom = "ROM|gbPrgRom", vram = "VRAM|gbVideoRam", oam = "OAM|gbSpriteRam" },
   rom_bank = 0x4000,
   work = { "wram", "hram" },
-  windows = windows,
+  areas = areas,
   has_battery = function(rom) return not is(rom, NO_BATTERY) end,
   transfers = {
     { name = "OAM DMA", register = 0xFF46, first = 0xFE00, last = 0xFE9F, instructions = 162,

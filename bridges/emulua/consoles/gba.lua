@@ -9,7 +9,7 @@ return {
   regions = { ewram = "EWRAM|gbaExtWorkRam", iwram = "IWRAM|gbaIntWorkRam", sram = "SRAM|gbaSaveRam",
     rom = "ROM|gbaPrgRom", vram = "VRAM|gbaVideoRam", oam = "OAM|gbaSpriteRam", palette = "PALRAM|gbaPaletteRam" },
   work = { "ewram", "iwram" },
-  windows = function(machine)
+  areas = function(machine)
     local rom, save = machine.sizes.rom or 0, machine.sizes.sram or 0
     return {
       { first = 0x02000000, size = 0x1000000, region = "ewram" },

@@ -11,7 +11,7 @@ return {
   regions = { ram = "68K RAM", aram = "Z80 RAM", sram = "SRAM", rom = "MD CART", vram = "VRAM", palette = "CRAM",
     vsram = "VSRAM" },
   work = { "ram" },
-  windows = function(machine)
+  areas = function(machine)
     local rom = machine.sizes.rom or 0
     return {
       { first = 0xFF0000, size = 0x10000, region = "ram" },

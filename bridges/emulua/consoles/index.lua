@@ -3,16 +3,16 @@
 local import = ...
 local boot = import("boot")
 
----A span of the CPU's bus, and what it shows. A region that is smaller repeats in it. Where windows overlap the
+---A span of the CPU's bus, and what it shows. A region that is smaller repeats in it. Where areas overlap the
 ---first fixed one counts, and the first one for an offset gives its usual address.
----@class Window
+---@class Area
 ---@field first integer
 ---@field size integer
 ---@field region? string
 ---@field io? integer in place of a region: so many bytes of hardware registers
----@field name? string of those, if several windows show them
+---@field name? string of those, if several areas show them
 ---@field offset? integer where in the region it begins
----@field count? integer how often the window itself recurs, each time `stride` further on the bus
+---@field count? integer how often the area itself recurs, each time `stride` further on the bus
 ---@field stride? integer
 ---@field step? integer and so much further in the region
 ---@field bank? integer makes it switched; it is the size by which people count banks
@@ -44,7 +44,7 @@ local boot = import("boot")
 ---@field regions table<string, string> for each, what emulators call it, with "|" between
 ---@field work? string[] the regions in which games keep their variables
 ---@field rom_bank? integer the size by which people count the ROM's banks
----@field windows fun(machine: Probe): Window[]
+---@field areas fun(machine: Probe): Area[]
 ---@field address_mask? integer the CPU ignores other bits
 ---@field long_addresses? boolean a bank is the top byte of an address
 ---@field bank_size? fun(symbols: Symbol[], rom_size: integer): integer of those in a symbol file, if it varies
@@ -57,7 +57,7 @@ local boot = import("boot")
 local consoles = {}
 
 ---@type Console
-local UNKNOWN = { cpu = import("cpu.unknown"), regions = {}, windows = function() return {} end }
+local UNKNOWN = { cpu = import("cpu.unknown"), regions = {}, areas = function() return {} end }
 
 ---@param system string
 ---@return Console

@@ -13,7 +13,7 @@ return {
     oam = "OAM|nesSpriteRam", palette = "PALRAM|nesPaletteRam" },
   rom_bank = 0x4000,
   work = { "ram", "sram" },
-  windows = function()
+  areas = function()
     return {
       { first = 0x0000, size = 0x2000, region = "ram" },
       { first = 0x2000, size = 0x2000, io = 8 },

@@ -12,7 +12,7 @@ return {
     vram = "VRAM1|VRAM 1|pceVideoRam", oam = "pceSpriteRam", palette = "VCEPalette|pcePaletteRam" },
   rom_bank = BANK,
   work = { "ram" },
-  windows = function()
+  areas = function()
     return {
       -- The zero page and the stack are here, so games leave their RAM in place.
       { first = 0x2000, size = BANK, region = "ram", bank = BANK, first_bank = 0xF8, count = 7, stride = BANK },

@@ -10,7 +10,7 @@ return {
   cpu = import("cpu.r5900"),
   regions = { ram = "EE RAM", scratchpad = "Scratchpad" },
   work = { "ram" },
-  windows = function()
+  areas = function()
     return {
       { first = 0x00000000, size = RAM, region = "ram" },
       { first = 0x20000000, size = RAM, region = "ram", count = 2, stride = 0x10000000 },

@@ -8,7 +8,7 @@ return {
   cpu = import("cpu.r3000"),
   regions = { ram = "MainRAM", scratchpad = "DCache", bios = "BiosROM", vram = "GPURAM", aram = "SPURAM" },
   work = { "ram" },
-  windows = function()
+  areas = function()
     return {
       { first = 0x80000000, size = 0x800000, region = "ram" },
       { first = 0x00000000, size = 0x800000, region = "ram", count = 2, stride = 0xA0000000 },

@@ -12,7 +12,7 @@ return {
     rom = "ROM|MD CART|smsPrgRom", vram = "Video RAM|VRAM|smsVideoRam", palette = "CRAM|smsPaletteRam" },
   rom_bank = 0x4000,
   work = { "ram" },
-  windows = function()
+  areas = function()
     return {
       { first = 0xC000, size = 0x4000, region = "ram" },
       { first = 0x0000, size = 0x4000, region = "rom", bank = 0x4000, count = 3, stride = 0x4000 },

@@ -21,16 +21,16 @@ local function find_header(machine)
 end
 
 ---@param machine Probe
----@return Window[]
-local function windows(machine)
+---@return Area[]
+local function areas(machine)
   local header, list = find_header(machine), { { first = 0x7E0000, size = 0x20000, region = "wram" } }
   ---@param first integer
   ---@param size integer
   ---@param count integer of banks
-  ---@param window table
-  local function add(first, size, count, window)
-    window.first, window.size, window.count, window.stride = first, size, count, 0x10000
-    list[#list + 1] = window
+  ---@param area table
+  local function add(first, size, count, area)
+    area.first, area.size, area.count, area.stride = first, size, count, 0x10000
+    list[#list + 1] = area
   end
   local chip, rom_size = (machine.rom(header + CHIP) or 0) >> 4, machine.sizes.rom or 0
   local lorom, upper = header == 0x7FC0, header & 0x400000
@@ -93,7 +93,7 @@ return {
     vram = "VRAM|snesVideoRam", oam = "OAM|snesSpriteRam", palette = "CGRAM|snesCgRam", aram = "APURAM|spcRam" },
   rom_bank = 0x8000,
   work = { "wram" },
-  windows = windows,
+  areas = areas,
   long_addresses = true,
   header = function(_, size) return size and size % 1024 == COPIER_HEADER and COPIER_HEADER or 0 end,
   transfers = { { name = "DMA", register = 0x420B, first = 0x2100, last = 0x21FF, source = dma_source } },

@@ -278,7 +278,7 @@ local function start(adapter)
   if earlier then earlier.stop("the bridge script was loaded again") end
   host.adapter, bridge.running, callbacks.before_add = adapter, true, battery.protect
   hold.start()
-  tasks.start(debug.getinfo(adapter.game_id, "S").source, bridge)
+  tasks.start(bridge)
   library.read_ahead(adapter.kind, "core.calls")
   environment.start(library.new())
   presence.start(earlier and earlier.id)

@@ -52,10 +52,10 @@ local queue = {}
 ---@param respond fun(message: table)
 ---@return fun(message: table) send numbers the messages of one request
 local function sender(tag, respond)
-  local turn = 0
+  local part = 0
   return function(message)
-    turn = turn + 1
-    message.tag, message.turn = tag, turn
+    part = part + 1
+    message.tag, message.part = tag, part
     respond(message)
   end
 end
@@ -139,7 +139,7 @@ local function finish(call)
   if message then output.errors = output.errors + 1 end
   reply.output = output.end_call()
   calls.current, calls.finished_at = nil, clock.seconds()
-  if not (request.quiet or request.aside) then
+  if not (request.quiet or request.leave_notices) then
     reply.notices, reply.pictures, output.pictures = output.take_notices(), output.pictures, {}
     paging.fit(paging.room(request), reply, values)
   end
@@ -168,7 +168,7 @@ local function start(call, before_start)
   if chunk then
     tasks.run(call.task, run, request, chunk)
   else
-    call.task.done, call.task.failure = true, { value = problem, frames = {} }
+    call.task.done, call.task.failure = true, { value = problem, stack = {} }
   end
 end
 

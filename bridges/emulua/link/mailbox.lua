@@ -17,12 +17,12 @@ local LONGEST_WAIT_MS = 25
 ---@return Channel
 return function(deliver)
   local inbox, staging = presence.file("inbox"), presence.file("outbox")
-  ---@type {name: string, frame: string, born: integer}[]
+  ---@type {name: string, packet: string, born: integer}[]
   local unsent = {}
   ---The pipes to a client's waker process, which stands in for the sleep that Lua lacks.
   ---@type file*?, file*?
   local bell, wake
-  ---The last frame read, if it could not be deleted.
+  ---The last packet read, if it could not be deleted.
   ---@type string?
   local stuck
 
@@ -47,7 +47,7 @@ return function(deliver)
   local function flush()
     while unsent[1] do
       local reply = unsent[1]
-      local sent = files.write(staging, reply.frame) and os.rename(staging, home.replies .. reply.name)
+      local sent = files.write(staging, reply.packet) and os.rename(staging, home.replies .. reply.name)
       if not sent and clock.seconds() - reply.born < GIVE_UP_SECONDS then return end
       table.remove(unsent, 1)
     end
@@ -55,8 +55,8 @@ return function(deliver)
 
   ---@param message table
   local function respond(message)
-    local name = ("%s.%s.%d"):format(presence.boot, message.tag, message.turn)
-    table.insert(unsent, { name = name, frame = wire.encode(message), born = clock.seconds() })
+    local name = ("%s.%s.%d"):format(presence.boot, message.tag, message.part)
+    table.insert(unsent, { name = name, packet = wire.encode(message), born = clock.seconds() })
     flush()
   end
 

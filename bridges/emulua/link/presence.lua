@@ -39,7 +39,7 @@ end
 function presence.write_card()
   card_data = wire.encode(presence.card)
   if home.windows and not lock then lock = io.open(prefix .. "lock", "wb") end
-  -- Written over, a card is never empty for a reader; what may be left after its frame is ignored.
+  -- Written over, a card is never empty for a reader; what may be left after its packet is ignored.
   if files.write(card_path, card_data, "r+b") then return true end
   return files.write(card_path, card_data)
 end

@@ -21,7 +21,7 @@ local wire = import("link.wire")
 ---@field connection any nil once closed
 ---@field parser Parser
 ---@field outbox string[]
----@field sent integer bytes of the first frame in the outbox
+---@field sent integer bytes of the first packet in the outbox
 ---@field born integer
 ---@field client? string set by a good token
 
@@ -69,12 +69,12 @@ return function(sockets, deliver)
     while peer.outbox[1] do
       drain(peer) -- Sending twice to a peer that has gone raises SIGPIPE, which kills the emulator.
       if not peer.connection then return end
-      local frame = peer.outbox[1]
-      local count = sockets.send(peer.connection, frame:sub(peer.sent + 1, peer.sent + SEND_CHUNK))
+      local packet = peer.outbox[1]
+      local count = sockets.send(peer.connection, packet:sub(peer.sent + 1, peer.sent + SEND_CHUNK))
       if not count then return drop(peer) end
       if count == 0 then return end
       peer.sent = peer.sent + count
-      if peer.sent == #frame then
+      if peer.sent == #packet then
         peer.sent = 0
         table.remove(peer.outbox, 1)
       end

@@ -1,4 +1,4 @@
--- Frames: "EMLU", the protocol version, a big-endian length, and one MessagePack map. No I/O.
+-- Packets: "EMLU", the protocol version, a big-endian length, and one MessagePack map. No I/O.
 
 local import = ...
 local msgpack = import("values.msgpack")
@@ -14,7 +14,7 @@ function wire.encode(message)
   return HEADER:pack(MAGIC, wire.PROTOCOL, #payload) .. payload
 end
 
----Gathers frames from a byte stream, however it is cut up.
+---Gathers packets from a byte stream, however it is cut up.
 ---@class Parser
 ---@field limit integer the largest payload that it accepts
 ---@field private chunks string[]
@@ -41,22 +41,22 @@ function Parser:next()
   if self.size < self.needed then return nil end
   local data = self.chunks[2] and table.concat(self.chunks) or self.chunks[1]
   local magic, protocol, length = HEADER:unpack(data)
-  if magic ~= MAGIC then return nil, "this is not an emulua frame" end
+  if magic ~= MAGIC then return nil, "this is not an emulua packet" end
   if protocol ~= wire.PROTOCOL then
     return nil, ("the client speaks protocol %d and this bridge %d: run `emulua setup`, then reload the script")
       :format(protocol, wire.PROTOCOL)
   end
-  if length > self.limit then return nil, ("a frame of %d bytes is over the limit"):format(length) end
+  if length > self.limit then return nil, ("a packet of %d bytes is over the limit"):format(length) end
   self.chunks, self.needed = { data }, HEADER_SIZE + length
   if #data < self.needed then return nil end
   local rest = data:sub(self.needed + 1)
   local ok, message = pcall(msgpack.decode, data:sub(HEADER_SIZE + 1, self.needed))
   self.chunks, self.size, self.needed = { rest ~= "" and rest or nil }, #rest, HEADER_SIZE
   if ok and type(message) == "table" then return message end
-  return nil, "a frame is damaged"
+  return nil, "a packet is damaged"
 end
 
----The message of a file that holds one frame.
+---The message of a file that holds one packet.
 ---@param data string
 ---@return table? message
 ---@return string? problem

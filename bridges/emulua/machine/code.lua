@@ -42,11 +42,11 @@ end
 ---@param mode? string
 ---@return {pc: integer, rom_offset?: integer, bank?: integer, label?: string, registers?: table}
 function code.hit(pc, mode)
-  local region, offset, _, window = map.behind(pc)
+  local region, offset, _, area = map.behind(pc)
   local hit = { pc = pc, label = symbols.label(pc, region, offset) }
   if not (region and offset) or region.is_io then return places.attach(hit, { address = pc, mode = mode }) end
   local unit = region.is_rom and host.game().console.rom_bank
-    or window.bank and region.size > window.size and window.bank
+    or area.bank and region.size > area.size and area.bank
   hit.rom_offset, hit.bank = region.name == "rom" and offset or nil, unit and offset // unit or nil
   return places.attach(hit, { address = pc, region = region, offset = offset, mode = mode })
 end

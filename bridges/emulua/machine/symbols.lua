@@ -38,8 +38,8 @@ end
 ---@return string|integer
 local function key_of(place)
   if place.region then return place.region.name .. ":" .. place.offset end
-  local region, offset, _, window = map.behind(place.address, true)
-  return window and not window.bank and region and region.name .. ":" .. offset or place.address
+  local region, offset, _, area = map.behind(place.address, true)
+  return area and not area.bank and region and region.name .. ":" .. offset or place.address
 end
 
 ---@param known SymbolTable

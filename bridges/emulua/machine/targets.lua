@@ -2,9 +2,9 @@
 
 local import = ...
 local host = import("base.host")
+local areas = import("machine.areas")
 local map = import("machine.map")
 local places = import("machine.places")
-local windows = import("machine.windows")
 
 local targets = {}
 
@@ -20,18 +20,18 @@ end
 ---@return fun(address: integer): integer? distance how far an address that is used just now lies past the place
 function targets.of(place, length)
   local first, region, offset = places.address(place), place.region, place.offset
-  local behind, behind_offset, _, window = map.behind(first)
-  local any_bank = not region and (not window or window.bank ~= nil)
+  local behind, behind_offset, _, area = map.behind(first)
+  local any_bank = not region and (not area or area.bank ~= nil)
   if not region then region, offset = behind, behind_offset end
   local mask = host.game().console.address_mask or 0xFFFFFFFF
   local addresses, period = { first }, mask + 1
   local function add(address, other)
-    local mirror = not any_bank or other.selected ~= nil and window ~= nil and other.selected == window.selected
+    local mirror = not any_bank or other.selected ~= nil and area ~= nil and other.selected == area.selected
     if address ~= first and mirror then
       addresses[#addresses + 1], period = address, math.min(period, lowest_bit(address - first))
     end
   end
-  if region and offset then windows.each_address(region, offset, add) end
+  if region and offset then areas.each_address(region, offset, add) end
 
   local function distance(address)
     address = address & mask

@@ -63,25 +63,25 @@ local function step(callback, task)
   end
 end
 
----Lua runs finalizers with hooks off, where nothing could stop them. So a stand-in is finalized
+---Lua runs finalizers with hooks off, where nothing could stop them. So a token is finalized
 ---instead, and the object's own `__gc` runs later, as a task.
-local Finalizer = { __gc = function(stand_in) unreachable[#unreachable + 1] = stand_in end }
-local stand_ins = setmetatable({}, { __mode = "k" })
+local Finalizer = { __gc = function(token) unreachable[#unreachable + 1] = token end }
+local tokens = setmetatable({}, { __mode = "k" })
 
 ---@param object table
 function background.finalize_later(object)
-  stand_ins[object] = stand_ins[object] or setmetatable({ object = object, origin = tasks.current.origin }, Finalizer)
+  tokens[object] = tokens[object] or setmetatable({ object = object, origin = tasks.current.origin }, Finalizer)
 end
 
 local function run_finalizers()
   local batch = unreachable
   unreachable = {}
-  for _, stand_in in ipairs(batch) do
-    local meta = debug.getmetatable(stand_in.object)
+  for _, token in ipairs(batch) do
+    local meta = debug.getmetatable(token.object)
     local finalizer = meta and rawget(meta, "__gc")
     if finalizer then
-      local task = tasks.run({ origin = stand_in.origin, name = "finalizer", seconds = limits.callback_seconds },
-        finalizer, stand_in.object)
+      local task = tasks.run({ origin = token.origin, name = "finalizer", seconds = limits.callback_seconds },
+        finalizer, token.object)
       if task.stop or task.failure then callbacks.report(task, "__gc from", "failed") end
       if task.stop then break end -- The rest would freeze the game as long, each.
     end

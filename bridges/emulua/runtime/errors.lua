@@ -8,7 +8,7 @@ local render = import("values.render")
 
 local errors = {}
 
-local MESSAGE_BYTES, SHOWN_FRAMES = 1500, 8
+local MESSAGE_BYTES, SHOWN_LEVELS = 1500, 8
 
 ---A chunk name that carries the call's number and code to its tracebacks. Lua itself shows only
 ---its first line, so messages that a snippet catches are the same in every replay.
@@ -26,14 +26,14 @@ function errors.tidy(message)
   return text.printable((message:gsub('%[string "snippet%.%.%."%]', "snippet"):gsub("^emulua/[%w/_]+:%d+: ", "")))
 end
 
----@param frame table
+---@param level table
 ---@return integer? seq
 ---@return string code the line that it is at
-local function locate(frame)
-  local lines = frame.source:gmatch("[^\n]*")
+local function locate(level)
+  local lines = level.source:gmatch("[^\n]*")
   lines()
   local seq, line = tonumber(lines()), ""
-  for _ = 1, frame.currentline do line = lines() or "" end
+  for _ = 1, level.currentline do line = lines() or "" end
   return seq, line
 end
 
@@ -50,8 +50,8 @@ end
 ---@param task Task
 ---@return integer? line where its code stood when it ended
 function errors.line(task)
-  local frame = task.failure and task.failure.frames[1]
-  return frame and frame.currentline
+  local level = task.failure and task.failure.stack[1]
+  return level and level.currentline
 end
 
 ---@param task Task one that failed or was stopped
@@ -59,21 +59,21 @@ end
 ---@return string traceback
 ---@return string line the code that failed
 function errors.describe(task)
-  local message, frames = message_of(task), task.failure and task.failure.frames or {}
-  if frames[1] and not message:find("^snippet:%d+:") then
+  local message, stack = message_of(task), task.failure and task.failure.stack or {}
+  if stack[1] and not message:find("^snippet:%d+:") then
     message = ("snippet:%d: %s"):format(errors.line(task), message)
   end
   local rows, failing = {}, ""
-  for index, frame in ipairs(frames) do
-    if index > SHOWN_FRAMES then
+  for index, level in ipairs(stack) do
+    if index > SHOWN_LEVELS then
       rows[index] = "  ..."
       break
     end
-    local seq, line = locate(frame)
+    local seq, line = locate(level)
     failing = index == 1 and text.head(line, MESSAGE_BYTES) or failing
-    rows[index] = ("  line %d%s%s: %s"):format(frame.currentline,
+    rows[index] = ("  line %d%s%s: %s"):format(level.currentline,
       seq ~= task.origin.call.seq and " of call #" .. tostring(seq) or "",
-      frame.what ~= "main" and frame.name and ", in " .. text.line(frame.name, 40) or "",
+      level.what ~= "main" and level.name and ", in " .. text.line(level.name, 40) or "",
       text.line(line:match("%S.*") or "", 100))
   end
   return message, table.concat(rows, "\n"), failing

@@ -46,7 +46,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 
 ---@class Failure
 ---@field value any what was raised
----@field frames table[] users' stack frames, innermost first
+---@field stack table[] the levels of users' code, innermost first
 
 local tasks = {
   ---@type Task?
@@ -58,7 +58,7 @@ local tasks = {
 }
 
 local SIGNAL, CUT_SHORT = tasks.SIGNAL, {}
-local HOOK_EVERY, CHECK_SECONDS, MOST_FRAMES = 1000, 0.01, 80
+local HOOK_EVERY, CHECK_SECONDS, MOST_LEVELS = 1000, 0.01, 80
 local MEMORY_KIB, GROWTH_KIB = limits.lua_memory / 1024, 16 * 1024
 local string_meta, hosts_string_methods = getmetatable(""), string
 ---@type table<thread, true>
@@ -114,10 +114,8 @@ function Sentinel.__gc(sentinel)
   if sentinel.owner.running then setmetatable({ owner = sentinel.owner }, Sentinel) end
 end
 
----@param adapter_source string the adapter's chunk name
 ---@param owner {running: boolean}
-function tasks.start(adapter_source, owner)
-  interrupts.forbid(adapter_source)
+function tasks.start(owner)
   setmetatable({ owner = owner }, Sentinel)
 end
 
@@ -174,27 +172,27 @@ end
 
 ---@param thread thread
 ---@return table[]
-local function users_frames(thread)
-  local frames = {}
-  for level = 0, MOST_FRAMES do
-    local frame = getinfo(thread, level, "Sln")
-    if not frame then break end
-    if frame.source:sub(1, #tasks.SNIPPET) == tasks.SNIPPET then frames[#frames + 1] = frame end
+local function users_stack(thread)
+  local stack = {}
+  for level = 0, MOST_LEVELS do
+    local info = getinfo(thread, level, "Sln")
+    if not info then break end
+    if info.source:sub(1, #tasks.SNIPPET) == tasks.SNIPPET then stack[#stack + 1] = info end
   end
-  return frames
+  return stack
 end
 
 ---@param value any
 ---@return Failure
 local function capture(value)
-  return { value = value, frames = users_frames(coroutine.running()) }
+  return { value = value, stack = users_stack(coroutine.running()) }
 end
 
 ---Lua runs no message handler when memory runs out, and replaces the value if the handler fails.
 ---@param raised any
 ---@return Failure
 local function as_failure(raised)
-  return type(raised) == "table" and raised or { value = raised, frames = {} }
+  return type(raised) == "table" and raised or { value = raised, stack = {} }
 end
 
 ---@param task Task
@@ -239,7 +237,7 @@ end
 ---@param fn? function API access that the task wants done on this thread
 local function drive(task, ok, signal, fn, ...)
   if not ok then
-    task.failure = { value = signal, frames = {} }
+    task.failure = { value = signal, stack = {} }
   elseif signal == SIGNAL then
     if not fn then return end
     return drive(task, resume(task.thread, host.adapter.invoke(fn, ...)))
@@ -290,7 +288,7 @@ function tasks.stop(task, reason)
   if not task.thread then return finish(task) end
   sethook(task.thread, hook, "", 1)
   if coroutine.status(task.thread) ~= "suspended" or not task.ready then return end
-  task.failure = { value = task.stop, frames = users_frames(task.thread) }
+  task.failure = { value = task.stop, stack = users_stack(task.thread) }
   local outer = enter(task)
   coroutine.close(task.thread)
   leave(outer)

@@ -1,4 +1,4 @@
-"""Carries frames between a client and one bridge, over a socket or over files."""
+"""Carries packets between a client and one bridge, over a socket or over files."""
 
 from typing import Any, Literal, Protocol
 
@@ -10,10 +10,10 @@ class Link(Protocol):
 
     name: Transport
 
-    def post(self, frame: bytes) -> None:
-        """Queue a frame; `receive` sends what could not go at once."""
+    def post(self, packet: bytes) -> None:
+        """Queue a packet; `receive` sends what could not go at once."""
 
-    def receive(self, tag: str, turn: int, timeout: float) -> dict[str, Any] | None:
+    def receive(self, tag: str, part: int, timeout: float) -> dict[str, Any] | None:
         """That message, if it comes in time. Raises ConnectionError if it never can."""
 
     def wait(self, timeout: float) -> None:

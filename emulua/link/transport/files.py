@@ -74,11 +74,11 @@ class FileLink:
         self._arrivals = _Arrivals(str(home.replies))
         self._arrivals.watch()
 
-    def post(self, frame: bytes) -> None:
-        self._unsent.append(frame)
+    def post(self, packet: bytes) -> None:
+        self._unsent.append(packet)
 
     def _flush(self) -> None:
-        """Put the next frame in the inbox, unless another client's is still there."""
+        """Put the next packet in the inbox, unless another client's is still there."""
         try:
             if not self._staged:
                 self._staging = f"{self._prefix}.{self._client}.{next(self._names)}.request"
@@ -106,9 +106,9 @@ class FileLink:
         self._staged = False
         self._unsent.popleft()
 
-    def receive(self, tag: str, turn: int, timeout: float) -> dict[str, Any] | None:
+    def receive(self, tag: str, part: int, timeout: float) -> dict[str, Any] | None:
         deadline, pause = time.monotonic() + timeout, _FIRST_POLL
-        path = f"{self._replies}.{tag}.{turn}"
+        path = f"{self._replies}.{tag}.{part}"
         if path == self._expected:
             pause = _SLOWEST_POLL
             self._arrivals.watch()

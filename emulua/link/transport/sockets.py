@@ -40,26 +40,26 @@ class SocketLink:
         self._token_file.write_text(self._proof, "ascii")
         self._unsent = bytearray(wire.encode({"type": "hello", "client": client, "token": token}))
         trace("sent", {"type": "hello", "client": client})  # The token and the proof stay out of the log.
-        #: Frames wait here until the bridge has proved itself.
+        #: Packets wait here until the bridge has proved itself.
         self._held_back: list[bytes] | None = []
 
     @property
     def welcomed(self) -> bool:
         return self._held_back is None
 
-    def post(self, frame: bytes) -> None:
+    def post(self, packet: bytes) -> None:
         if self._held_back is None:
-            self._unsent += frame
+            self._unsent += packet
         else:
-            self._held_back.append(frame)
+            self._held_back.append(packet)
 
-    def receive(self, tag: str, turn: int, timeout: float) -> dict[str, Any] | None:
+    def receive(self, tag: str, part: int, timeout: float) -> dict[str, Any] | None:
         deadline = time.monotonic() + timeout
         while True:
             while (message := self._parser.next()) is not None:
                 if self._held_back is not None:
                     self._accept_welcome(message)
-                elif message.get("tag") == tag and message.get("turn") == turn:
+                elif message.get("tag") == tag and message.get("part") == part:
                     return message
                 else:
                     trace("dropped, as nobody waits for it,", message)

@@ -348,6 +348,7 @@ end
 
 library("movie", {
   isloaded = function() return open_movie ~= nil end,
+  mode = function() return not open_movie and "INACTIVE" or open_movie.read_only and "PLAY" or "RECORD" end,
   getreadonly = function() return not open_movie or open_movie.read_only end,
   setreadonly = function(on) (open_movie or {}).read_only = on end,
   length = function() return open_movie and open_movie.length or 0 end,

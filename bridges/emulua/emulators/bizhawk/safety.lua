@@ -3,7 +3,7 @@
 local import = ...
 local guards = import("adapter.guards")
 local host = import("base.host")
-local windows = import("machine.windows")
+local areas = import("machine.areas")
 local writes = import("machine.writes")
 local tasks = import("runtime.tasks")
 local sandbox = import("sandbox.policy")
@@ -83,8 +83,8 @@ end
 ---@param address integer
 ---@return boolean
 local function reaches_rom(address)
-  for _, window in ipairs(windows.all()) do
-    if windows.within(window, address) then return window.memory.is_rom == true end
+  for _, area in ipairs(areas.all()) do
+    if areas.within(area, address) then return area.memory.is_rom == true end
   end
   return false
 end

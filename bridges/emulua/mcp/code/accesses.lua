@@ -4,9 +4,9 @@ local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
 local access = import("machine.access")
+local areas = import("machine.areas")
 local code = import("machine.code")
 local places = import("machine.places")
-local windows = import("machine.windows")
 local timeline = import("runtime.timeline")
 local types = import("values.types")
 
@@ -172,7 +172,7 @@ function Accesses:on_transfer(transfer, address, pc, value)
   pc = pc or self.running
   if not pc then return end
   value = value_written(pc, transfer.register, value)
-  local source = value and transfer.source and transfer.source(value, address, windows.probe())
+  local source = value and transfer.source and transfer.source(value, address, areas.probe())
   if source == false then return end
   if not source then
     self.note = ("%s was started meanwhile, and where it reads and writes is unseen here"):format(transfer.name)

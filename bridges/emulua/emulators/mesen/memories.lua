@@ -1,0 +1,135 @@
+-- The game in Mesen, and its memories.
+
+local import = ...
+local files = import("base.files")
+local host = import("base.host")
+local consoles = import("consoles.index")
+local adapter = import("emulators.mesen.adapter")
+local tasks = import("runtime.tasks")
+
+local memType, NO_SIDE_EFFECTS = emu.memType, 0x100
+
+-- Where Mesen's names for a console and its CPU are not the usual ones.
+local SYSTEMS, CPUS = { Gameboy = "GB", PcEngine = "PCE" }, { PcEngine = "pce" }
+
+-- Mesen starts the script anew for each game, so all of this is fixed.
+local console_type = emu.getState().consoleType
+local cpu_name = CPUS[console_type] or console_type:lower()
+local CPU, BUS = emu.cpuType[cpu_name], memType[cpu_name .. "Memory"]
+local BUS_SIZE = emu.getMemorySize(BUS)
+
+---The memory types that this game has, by name and by number.
+local sizes, type_names = {}, {}
+for name, number in pairs(memType) do
+  local size = emu.getMemorySize(number & ~NO_SIDE_EFFECTS)
+  if size > 0 then sizes[name], type_names[number] = size, name end
+end
+
+function adapter.game_id()
+  return true
+end
+
+-- The Super FX games whose header says that a battery keeps the chip's RAM.
+local SNES_TYPE, SUPER_FX_BATTERY = 0xFFD6, { [0x15] = true, [0x1A] = true }
+
+---@param type_name string
+---@return boolean
+local function is_battery(type_name)
+  if type_name == "gsuWorkRam" then return SUPER_FX_BATTERY[emu.read(SNES_TYPE, memType.snesDebug)] == true end
+  -- A Super Game Boy's cartridge is the Game Boy's.
+  if type_name == "gbCartRam" then
+    return consoles.find("GB").has_battery(function(at) return emu.read(at, memType.gbPrgRom) end)
+  end
+  return (type_name:find("SaveRam$") or type_name:find("CartRam$") or type_name:find("Eeprom$")
+    or type_name == "bsxMemoryPack") and true
+end
+
+-- What `emu.getState` has for a flash chip, a serial EEPROM, a disk drive, and a Turbo File.
+local HIDDEN_SAVES = { "^mapper%.flash", "^mapper%.%a+Eeprom", "^mapper%.diskNumber", "%.lastWrite$" }
+
+---@param path string
+---@return boolean
+local function saves_out_of_sight(path)
+  if console_type ~= "Nes" then return false end
+  for key in pairs(emu.getState()) do
+    for _, pattern in ipairs(HIDDEN_SAVES) do
+      if key:find(pattern) then return true end
+    end
+  end
+  -- A battery may keep the graphics RAM, or the mapper's own. Only the header tells, and a zip hides that.
+  local header = files.read(path, 16) or ""
+  if #header < 16 or not header:find("^NES\x1A") then return (sizes.nesChrRam or 0) > 0x2000 end
+  return header:byte(7) & 2 ~= 0 and (not sizes.nesSaveRam or sizes.nesMapperRam ~= nil)
+    or header:byte(8) & 0x0C == 8 and header:byte(12) >> 4 > 0
+end
+
+function adapter.game()
+  local memories, info = {}, emu.getRomInfo()
+  for name, size in pairs(sizes) do
+    memories[name] = not name:find("Debug$") and { handle = memType[name:gsub("Memory$", "Debug")], size = size,
+      is_rom = name:find("Rom$") ~= nil, battery = is_battery(name) } or nil
+  end
+  memories[cpu_name .. "Memory"] = nil
+  local game_gear = console_type == "Sms" and sizes.smsPaletteRam == 0x40
+  -- The launcher marks its copy of the ROM, so that Mesen does not take the person's save file for it.
+  return { system = game_gear and "GG" or SYSTEMS[console_type] or console_type,
+    rom = info.name:gsub(" %[emulua %w+%]", ""), rom_hash = info.fileSha1Hash, rom_path = info.path,
+    bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE,
+      io_writes = console_type == "Nes" and "work" or "ignored" },
+    memories = memories, hidden_save = saves_out_of_sight(info.path),
+    lacks = {
+      reset = console_type ~= "Nes" and console_type ~= "Snes" and "on this system Mesen resets by power cycle,"
+        .. " which ends every script: make emu.reset() a snippet's last line (globals are lost), or use mGBA"
+        .. " or BizHawk" or nil,
+    } }
+end
+
+---@param handle integer
+---@param offset integer
+---@param length integer
+---@return string
+local function read_bulk(handle, offset, length)
+  local read32, pack, unpack, parts, words = emu.read32, string.pack, table.unpack, {}, {}
+  local stop = offset + length
+  while stop - offset >= 4 do
+    local count = math.min((stop - offset) // 4, 128)
+    for index = 1, count do words[index] = read32(offset + index * 4 - 4, handle) end
+    parts[#parts + 1], offset = pack("<" .. ("I4"):rep(count), unpack(words, 1, count)), offset + count * 4
+  end
+  for address = offset, stop - 1 do parts[#parts + 1] = string.char(emu.read(address, handle)) end
+  return table.concat(parts)
+end
+
+function adapter.read(handle, offset, length)
+  if length == 1 then return string.char(emu.read(offset, handle)) end
+  return tasks.unhooked(read_bulk, handle, offset, length)
+end
+
+function adapter.write(handle, offset, data)
+  if handle == BUS | NO_SIDE_EFFECTS then handle = BUS end -- Or a write to a register is dropped.
+  for index = 1, #data do emu.write(offset + index - 1, data:byte(index), handle) end
+end
+
+function adapter.locate(address)
+  local place = emu.convertAddress(address)
+  return place and place.memType, place and place.address
+end
+
+function adapter.bank(region)
+  local state = emu.getState()
+  if region ~= "sram" then return nil end
+  -- An MBC1 heeds the number only in its second mode.
+  return state["cart.mode"] == false and 0 or state["cart.ramBank"] or state["cart.flash.selectedBank"]
+    and state["cart.flash.selectedBank"] // 0x10000
+end
+
+function adapter.wall_clock()
+  return console_type == "Gba" and emu.getState()["cart.rtc.lastUpdateTime"] ~= nil
+end
+
+function adapter.code_log()
+  return emu.getCdlData(host.game().regions.rom.handle)
+end
+
+return { console_type = console_type, CPU = CPU, BUS = BUS, BUS_SIZE = BUS_SIZE, NO_SIDE_EFFECTS = NO_SIDE_EFFECTS,
+  sizes = sizes, type_names = type_names }
