@@ -168,6 +168,13 @@ def test_nes_cartridge_ram_that_is_switched_off(nes):
     assert nes.run("mcp.write(0x6002, 42) return mcp.read(2, 'u8', 'sram')").value == 42
 
 
+def test_a_patch_never_guesses_among_banks_that_are_the_same(nes):
+    nes.run("mcp.patch('rom:0x4000', ('\\0'):rep(0x4000)) cpu.write(0x8000, 6) cpu.write(0x8001, 3)")
+    result = nes.attempt("mcp.patch(0x8100, 1).rom_offset")
+    nes.run("mcp.unpatch('all')")
+    assert result.value == 0x6100 if nes.host.kind == "mesen" else "several banks" in result.text
+
+
 def test_a_write_works_or_raises(color):
     result = color.attempt("cpu.write(0xFF47, 0xE4) mcp.write(0xFF47, 0) return cpu.read(0xFF47)")
     assert "hardware register" in result.text if color.host.kind == "mesen" else result.value == 0
@@ -220,6 +227,23 @@ def test_the_snes_dma_is_named(tmp_path, name):
         assert (hit["dma"], hit["source"], hit["code"]) == ("DMA", 0x7E1234, "sta $420B")
         hits = rig.run("mcp.who_writes(0x2119, 1)", timeout_ms=60_000).value
         assert {(hit.get("dma"), hit.get("new")) for hit in hits} == {("DMA", None), (None, 0x55)}
+
+
+#: For ever: has DMA 3 copy a counter from $02000000 to $02010000.
+GBA_DMA = "0204A0E3 011880E2 0133A0E3 D43083E2 2123A0E3 012082E2 00D080E5 01D08DE2 070083E8 0000A0E1 0000A0E1 F9FFFFEA"
+
+
+@pytest.mark.parametrize("name", each(REAL))
+def test_the_gba_dma_is_named(tmp_path, name):
+    rom = bytearray((GAMES / "quest.gba").read_bytes())
+    start, program = 8 + 4 * int.from_bytes(rom[:3], "little"), bytes.fromhex(GBA_DMA)
+    rom[start : start + len(program)] = program
+    with running(name, tmp_path, "gba", rom) as rig:
+        hits, note = rig.run("mcp.who_writes(0x02010000, 1)", timeout_ms=100_000).values
+        assert ([hit.get("dma") for hit in hits], "source is unseen" in note) == (["DMA"], True)
+        assert [hit["code"] for hit in rig.run("mcp.who_writes(0x02000000, 1)", timeout_ms=100_000).value] == [
+            "str sp, [r0]"
+        ]
 
 
 def test_many_writers_and_matches_are_not_dropped_in_silence(color):

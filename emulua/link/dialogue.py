@@ -26,16 +26,16 @@ _log = logging.getLogger(__name__)
 
 class Dialogue:
     def __init__(self, link: Link, tag: str) -> None:
-        self.link, self._tag, self._turn = link, tag, 1
+        self.link, self._tag, self._part = link, tag, 1
         self._replied = False
 
     def receive(self, timeout: float) -> dict[str, Any] | None:
         """The next message, if it comes in time. A question has been answered by then."""
-        message = self.link.receive(self._tag, self._turn, timeout)
+        message = self.link.receive(self._tag, self._part, timeout)
         if message is None:
             return None
         trace("received", message)
-        self._turn += 1
+        self._part += 1
         if message.get("type") == "question":
             question = validate(Question, message)
             answer = {"type": "answer", "tag": self._tag, "id": question.id} | _answer(question)

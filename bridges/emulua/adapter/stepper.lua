@@ -18,7 +18,6 @@ local timeline = import("runtime.timeline")
 ---@field peek fun(address: integer): integer
 ---@field step fun()
 ---@field end_step fun(): function has the step under way return soon, and gives the way back from there
----@field writes_unseen? boolean DMA or an emulated BIOS may write anywhere, with no instruction that stores
 ---@field patience? number how long a hold may keep the emulator's own loop waiting
 ---@field interrupted fun(pc: integer): boolean the last step took an interrupt instead
 
@@ -93,7 +92,7 @@ end
 ---@return "instruction"|"frame"|nil held
 local function step_while_watched(machine, halted)
   local where, register, peek, step = machine.where, machine.register, machine.peek, machine.step
-  local accessor_of = host.game().console.cpu.accessor
+  local accessor_of, dma_anywhere = host.game().console.cpu.accessor, host.game().console.dma_anywhere
   local accessors = {}
   local pc, thumb, previous_pc, address, length, reads, writes, put_back, leaving, stepped_for
 
@@ -124,7 +123,8 @@ local function step_while_watched(machine, halted)
       and ((first - address) % period < length or (address - first) % period < target.length)
       and not machine.interrupted(pc)
     if hit then watch.fn(address, pc, true) end
-    if watch.kind == "write" and machine.writes_unseen and target.region and not target.region.is_io then
+    if watch.kind == "write" and dma_anywhere and target.region and not target.region.is_io then
+      -- That, and an emulated BIOS call, write with no instruction that stores.
       local now = peek(first)
       if not hit and watch.seen and now ~= watch.seen then watch.fn(first, previous_pc or pc, true) end
       watch.seen = now

@@ -25,5 +25,5 @@ return {
         bank = save > 0x10000 and 0x10000 or nil, selected = function(now) return now.bank("sram") end } or nil,
     }
   end,
-  transfers = {},
+  dma_anywhere = true,
 }

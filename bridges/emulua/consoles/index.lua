@@ -49,9 +49,11 @@ local boot = import("boot")
 ---@field long_addresses? boolean a bank is the top byte of an address
 ---@field bank_size? fun(symbols: Symbol[], rom_size: integer): integer of those in a symbol file, if it varies
 ---@field has_battery? fun(rom: fun(offset: integer): integer): boolean where emulators do not tell
----@field header? fun(start?: string, size?: integer): integer how many bytes of a ROM file come before the ROM
+---@field header? fun(start?: string): integer how many bytes of a ROM file come before the ROM
+---@field copier_header? boolean a file may have one, which shows only in its size
 ---@field file_order? string[] the regions in a ROM file, if there are more than "rom"
----@field transfers? Transfer[] present if anything but the CPU can write to the bus
+---@field transfers? Transfer[]
+---@field dma_anywhere? boolean a DMA may write to any memory
 ---@field reset_switch? boolean games read Reset as they read any button
 
 local consoles = {}

@@ -2,7 +2,7 @@
 
 local import = ...
 
-local COPIER_HEADER, BANK = 512, 0x2000
+local BANK = 0x2000
 
 ---@type Console
 return {
@@ -20,5 +20,5 @@ return {
       { first = 0x0000, size = BANK, region = "rom", bank = BANK, count = 2, stride = BANK },
     }
   end,
-  header = function(_, size) return size and size % 1024 == COPIER_HEADER and COPIER_HEADER or 0 end,
+  copier_header = true,
 }

@@ -2,8 +2,6 @@
 
 local import = ...
 
-local COPIER_HEADER = 512
-
 ---@type Console
 return {
   id = "SMS",
@@ -19,5 +17,5 @@ return {
       { first = 0x8000, size = 0x4000, region = "sram", bank = 0x4000 },
     }
   end,
-  header = function(_, size) return size and size % 1024 == COPIER_HEADER and COPIER_HEADER or 0 end,
+  copier_header = true,
 }

@@ -2,7 +2,7 @@
 
 local import = ...
 
-local COPIER_HEADER, HEADER, HEADER_BYTES = 512, 0xFFC0, 64
+local HEADER, HEADER_BYTES = 0xFFC0, 64
 local CHIP, COMPLEMENT, CHECKSUM = 0x16, 0x1C, 0x1E
 
 ---@param machine Probe
@@ -95,6 +95,7 @@ return {
   work = { "wram" },
   areas = areas,
   long_addresses = true,
-  header = function(_, size) return size and size % 1024 == COPIER_HEADER and COPIER_HEADER or 0 end,
+  copier_header = true,
+  dma_anywhere = true,
   transfers = { { name = "DMA", register = 0x420B, first = 0x2100, last = 0x21FF, source = dma_source } },
 }

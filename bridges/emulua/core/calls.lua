@@ -161,7 +161,7 @@ local function start(call, before_start)
   request.start_frame, request.stretch = timeline.frame(), hold.stretch
   calls.current, call.deadline = call, clock.seconds() + request.timeout_ms // 1000 + DEADLINE_SLACK
   call.task = { origin = { call = request, label = request.description, unsafe = request.unsafe },
-    check = calls.reason_to_stop, ask = services.ask }
+    check = calls.reason_to_stop, is_call = true }
   output.begin_call()
   local env = request.pristine and { mcp = library.new(), service = import("core.commands") } or workspace.env
   local chunk, problem = compile(request.code, request.seq, env)

@@ -191,34 +191,42 @@ local function opcode_of(instruction)
   return string.unpack(thumb and "<I2" or "<I4", instruction.bytes .. "\0\0\0"), thumb
 end
 
+local NAMES = { r13 = "sp", r14 = "lr" }
+
 ---@param instruction Instruction
+---@return integer? address
 ---@return integer? length
+---@return boolean? reads
 ---@return boolean? writes
 local function access_of(instruction)
   local opcode, thumb = opcode_of(instruction)
   local accessor = arm.accessor(thumb and opcode or opcode & 0x0FFFFFFF | ALWAYS << 28, thumb)
-  if not accessor then return nil end
-  local _, length, _, writes = accessor(function() return 0 end, 0, function() return 0 end)
-  return length, writes
+  if not accessor then return nil, nil end
+  local function register(name) return instruction.registers[NAMES[name] or name] or 0 end
+  return accessor(register, 0, register --[[@as Peek]])
 end
 
 function arm.width(instruction)
-  return math.min(access_of(instruction) or 4, 4)
+  return math.min(select(2, access_of(instruction)) or 4, 4)
 end
 
-function arm.may_write(instruction)
+-- An instruction may have moved its base on already, by its offset or by its list of registers.
+local FARTHEST = 0x1000
+
+function arm.may_write(instruction, address)
   local opcode, thumb = opcode_of(instruction)
   -- An emulator's own BIOS does a call's work in no time, and in the caller's name.
-  return select(2, access_of(instruction)) or thumb and opcode >> 8 == 0xDF or not thumb and opcode >> 24 & 15 == 15
+  if thumb and opcode >> 8 == 0xDF or not thumb and opcode >> 24 & 15 == 15 then return true end
+  local at, _, _, writes = access_of(instruction)
+  local moves_far = not thumb and opcode >> 25 & 7 == 3 and (opcode >> 24 & 1 == 0 or opcode >> 21 & 1 == 1)
+  return writes == true and (moves_far or math.abs(at - address) <= FARTHEST)
 end
-
-local NAMES = { [13] = "sp", [14] = "lr" }
 
 function arm.stored(instruction)
   local opcode, thumb = opcode_of(instruction)
   local single_store = thumb and opcode >> 12 >= 5 and opcode >> 12 <= 8 or not thumb and opcode >> 25 & 7 <= 3
-  local number = thumb and opcode & 7 or opcode >> 12 & 15
-  return single_store and instruction.registers[NAMES[number] or ("r" .. number)] or nil
+  local name = "r" .. (thumb and opcode & 7 or opcode >> 12 & 15)
+  return single_store and instruction.registers[NAMES[name] or name] or nil
 end
 
 return arm

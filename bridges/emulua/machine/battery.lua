@@ -156,7 +156,7 @@ function battery.protect(how)
   if not host.loaded then return end
   if how then battery.changes = battery.changes + 1 end
   local task = tasks.current
-  local in_background = task and not task.ask
+  local in_background = task and not task.is_call
   if not how and (known.driver == "snippet" or in_background) then return end
   if how and known.driver == "snippet" and known.copied == moment() then return end
   -- A freeze writes after every frame.

@@ -72,6 +72,9 @@ function cheats.patch(where, value, region_name)
   local region, offset = pieces[1].region, pieces[1].offset
   if not (region and region.is_rom) then
     error(("%s is not in ROM: change RAM with mcp.write or mcp.freeze"):format(places.describe(place)), 0)
+  elseif pieces[1].unsure then
+    error(('several banks have what the bus shows at 0x%X, and this core does not tell which it is; name one, as in'
+      .. ' "01:%04X"'):format(place.address, place.address), 0)
   elseif pieces[2] then
     error(("the bus shows another part of memory from 0x%X on; patch each part by itself"):format(pieces[2].address), 0)
   end
@@ -89,17 +92,20 @@ function cheats.unpatch(which)
   return #list
 end
 
+local COPIER_HEADER = 512
+
 ---How many bytes come before the ROM in its file.
 ---@return integer size
 ---@return boolean certain
 local function header_size()
-  local path, header = host.game().rom_path, host.game().console.header
-  if not header then return 0, true end
+  local path, console = host.game().rom_path, host.game().console
+  if not (console.header or console.copier_header) then return 0, true end
   local file = path and io.open(path, "rb")
   local start, size = file and file:read(16), file and file:seek("end")
   if file then file:close() end
-  if not start or start:find("^PK") or start:find("^7z") then return header(), false end
-  return header(start, size), true
+  local known = start and not (start:find("^PK") or start:find("^7z")) or false
+  if console.header then return console.header(known and start or nil), known end
+  return known and size % 1024 == COPIER_HEADER and COPIER_HEADER or 0, known
 end
 
 ---@return table<string, integer> where each region lies in the ROM's file, after its header

@@ -51,7 +51,7 @@ end
 ---@param task Task
 ---@return boolean
 local function is_orphan(task)
-  return not task.ask and presence.client_state(task.origin.call.client) ~= "alive"
+  return not task.is_call and presence.client_state(task.origin.call.client) ~= "alive"
 end
 
 ---@return boolean

@@ -29,7 +29,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field name? string what it is, if it may not wait
 ---@field seconds? number how long it may run without waiting
 ---@field check? fun(): string? asked now and then for a reason to stop
----@field ask? fun(question: table): any
+---@field is_call? boolean a client waits for its end
 ---@field ready? fun(): boolean what it waits for
 ---@field needs? "frames"|"instruction"|"turn" what the game must do for that
 ---@field cut_short? fun(): boolean? ends any wait with an error

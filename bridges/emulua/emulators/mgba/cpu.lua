@@ -23,7 +23,7 @@ local function steppable()
   local core, context, is_gba, restore_context = emu, registry.mCtx, memories.is_gba, adapter.restore_context
   local read_register, read8, read16, read32, step = core.readRegister, core.read8, core.read16, core.read32, core.step
   local own_reader = emulua_register
-  local machine = { leaked = 0, end_step = states.end_step, patience = PATIENCE, writes_unseen = is_gba }
+  local machine = { leaked = 0, end_step = states.end_step, patience = PATIENCE }
   -- The Game Boy core fills only the low bytes of a register's value.
   function machine.register(name)
     machine.leaked = machine.leaked + LEAK_BYTES

@@ -121,7 +121,7 @@ function Accesses:judge(pc, used)
   local cpu, key = code.cpu(), ("?%d:%d"):format(pc, used) .. code.bytes_at(pc)
   if not self.by_key[key] then
     local instruction = instruction_at(pc)
-    local suspect = self.kind == "write" and host.game().console.transfers and cpu.may_write
+    local suspect = self.kind == "write" and (self.transfer or host.game().console.dma_anywhere) and cpu.may_write
     self.by_key[key] = { not suspect or cpu.may_write(instruction, used), cpu.width and cpu.width(instruction) or 1 }
   end
   return self.by_key[key][1], self.by_key[key][2]

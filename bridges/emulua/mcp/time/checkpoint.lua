@@ -71,7 +71,7 @@ end
 function checkpoint.take()
   local task = tasks.current
   local request = task.origin.call
-  if not task.ask or request.pristine or request.start_frame ~= timeline.frame() then return end
+  if not task.is_call or request.pristine or request.start_frame ~= timeline.frame() then return end
   if not capabilities.has("states") then return end
   local function where() return host.adapter.registers and tasks.on_host(host.adapter.registers).pc end
   if asleep_at and asleep_at == where() then return end
