@@ -65,6 +65,13 @@ def test_what_is_not_understood_is_an_error(lua):
         "mcp.freeze('score', 7, 'int16')": "unknown type",
         "mcp.patch('damage_store', '00 00 00')": 'mcp.hex("00 00 00")',
         "mcp.write('health', 'EA')": 'mcp.hex("EA")',
+        "mcp.write('health', '100')": "no quotes",
+        "mcp.patch(0x3000, '3E 5')": "digits or text",
+        "mcp.patch(0x3000, 0x46C0, 'u16')": "takes no type",
+        "mcp.patch('02:7FFF', {1, 2})": "past the end of that bank",
+        "mcp.write('rom:0xC000', 1)": "03:4000 is in ROM",
+        "mcp.write(0xFF44, 5)": "register",
+        "mcp.decode(0x3000)": "needs a table",
         "mcp.freeze('health', '0x63')": "mcp.hex",
         "mcp.write('health', 'hello', 'u16')": "byte for byte",
         "mcp.write('health', {a = 1})": "plain list",
@@ -91,10 +98,35 @@ def test_what_is_meant_is_done(lua):
     assert lua.ok("mcp.write(0xD002, kept) return mcp.read(0xD002, 'u16')") == str(0x3030)
 
 
+def test_a_pattern_means_the_same_whatever_was_read_before(lua):
+    assert lua.ok("local n = #mcp.find('3E') mcp.hex('33 45') return n > 1, n == #mcp.find('3E')") == "true\ntrue"
+
+
+def test_a_default_length_ends_with_the_bank_or_the_bus(lua):
+    assert lua.ok("#mcp.disassemble('02:7FFF', 3), #mcp.hexdump(0xFFF0) < 80, #mcp.hexdump('02:7FF0') < 80") == (
+        "1\ntrue\ntrue"
+    )
+
+
+@pytest.mark.systems("gba")
+def test_an_offset_that_is_given_as_an_address_is_questioned(lua):
+    assert '"rom:0x400"' in lua.error("mcp.patch(0x400, 0)")
+    assert "no RAM or ROM is at 0x10A2" in lua.ok("mcp.who_writes(0x10A2, 1)")
+    assert "no RAM or ROM is at 0x9000" in lua.call("mcp.disassemble(0x9000, 1)").whole
+
+
+@pytest.mark.systems("gb", "gba", "nes", "sfc")
+def test_a_patch_of_the_instruction_that_the_game_stands_at(lua, host):
+    nop = {"gb": "000000", "nes": "EAEA", "sfc": "EAEAEAEA", "gba": "C046"}[host.rom.suffix[1:]]
+    lua.ok("mcp.run_until('damage_store', function() mcp.press('A') end)")
+    answer = lua.call(f"mcp.patch('damage_store', mcp.hex('{nop}')) mcp.wait(3) return mcp.read('health')")
+    assert answer.text == "100" or (host.kind != "mgba" and "fetched" in answer.whole)
+
+
 def test_setting_a_register(lua, host):
     lua.ok("mcp.run_until('damage_store', function() mcp.press('A') end)")
     result = lua.call("mcp.registers{A = 33} mcp.wait(2) return mcp.read('health')")
-    assert result.text == "33" or (host.kind != "mgba" and "would not set a" in result.text)
+    assert result.text == "33" or (host.kind != "mgba" and "no script set it" in result.text)
 
 
 def test_symbols_do_not_mislead(lua):
@@ -105,6 +137,9 @@ def test_symbols_do_not_mislead(lua):
     assert "01:4000 and 02:4000; say which" in lua.error("mcp.read('loop')")
     assert lua.ok("mcp.read('hp')") == "100"
     assert re.findall(r"(\S+):\n", lua.ok("mcp.disassemble(0x3000, 3)")) == ["real"]
+    (lua.home.work / "twice.sym").write_text("09:4000 beyond\n")
+    assert "lacks their bank" in lua.call("mcp.symbols('twice.sym')").whole
+    assert "unknown symbol" in lua.error("mcp.read('beyond')")
     (lua.home.work / "twice.sym").write_text("02:4000 loop\n")
     assert lua.ok("mcp.symbols('twice.sym') return mcp.read('loop') == mcp.read('rom:0x8000')") == "true"
 

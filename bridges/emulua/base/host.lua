@@ -61,6 +61,7 @@ local text = import("base.text")
 ---@field stands_still? boolean the game does not run while `bridge.serve` does, or gives "hold"
 ---@field registers? fun(): table<string, integer> lower case; `pc` is the next instruction
 ---@field set_register? fun(name: string, value: integer)
+---@field refetch? fun() has the CPU read again the instructions that it has fetched
 ---@field buttons? fun(port: integer): string[]
 ---@field set_buttons? fun(port: integer, down: table<string, true>)
 ---@field screenshot? fun(): string? a PNG or BMP file; nil if this emulator draws nothing

@@ -57,6 +57,8 @@ return {
   rom_bank = 0x4000,
   work = { "wram", "hram" },
   areas = areas,
+  read_only = { { 0xFF03, 0xFF03 }, { 0xFF08, 0xFF0E }, { 0xFF15, 0xFF15 }, { 0xFF1F, 0xFF1F }, { 0xFF27, 0xFF2F },
+    { 0xFF44, 0xFF44 }, { 0xFF57, 0xFF67 }, { 0xFF6D, 0xFF6F }, { 0xFF76, 0xFF7F } },
   has_battery = function(rom) return not is(rom, NO_BATTERY) end,
   transfers = {
     { name = "OAM DMA", register = 0xFF46, first = 0xFE00, last = 0xFE9F, instructions = 162,

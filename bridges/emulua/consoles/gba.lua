@@ -25,5 +25,6 @@ return {
         bank = save > 0x10000 and 0x10000 or nil, selected = function(now) return now.bank("sram") end } or nil,
     }
   end,
+  read_only = { { 0x04000006, 0x04000007 }, { 0x04000130, 0x04000131 } },
   dma_anywhere = true,
 }

@@ -52,6 +52,7 @@ local boot = import("boot")
 ---@field header? fun(start?: string): integer how many bytes of a ROM file come before the ROM
 ---@field copier_header? boolean a file may have one, which shows only in its size
 ---@field file_order? string[] the regions in a ROM file, if there are more than "rom"
+---@field read_only? integer[][] the first and last address of registers that ignore a write, or are none
 ---@field transfers? Transfer[]
 ---@field dma_anywhere? boolean a DMA may write to any memory
 ---@field reset_switch? boolean games read Reset as they read any button

@@ -39,6 +39,7 @@ return {
   header = function(start)
     return INES_HEADER + (start and start:find("^NES\x1A...") and start:byte(7) & 4 ~= 0 and TRAINER or 0)
   end,
+  read_only = { { 0x2002, 0x2002 }, { 0x4018, 0x401F } },
   file_order = { "rom", "chr" },
   transfers = {
     { name = "OAM DMA", register = 0x4014, first = 0x2004, last = 0x2004,

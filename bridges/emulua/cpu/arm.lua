@@ -2,7 +2,7 @@
 -- memory. Each opcode is decoded once, into an Accessor that only has to read its registers.
 
 ---@type Cpu
-local arm = { order = "<", longest = 4, aligns = 4,
+local arm = { order = "<", longest = 4, aligns = 4, prefetch = 8,
   modes = { arm = { decoder = "arm" }, thumb = { decoder = "thumb" } } }
 
 local SP, PC = 13, 15

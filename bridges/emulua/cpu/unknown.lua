@@ -26,6 +26,7 @@
 ---@field order "<"|">" of bytes, as `string.pack` writes it
 ---@field longest integer bytes in an instruction
 ---@field aligns? integer it keeps a value at a multiple of its size, up to this
+---@field prefetch? integer bytes from the next instruction on that it may have read already
 ---@field modes table<string, Mode> empty if nothing can disassemble it
 ---@field size? fun(bytes: string): integer of the instruction that they begin with, where nothing disassembles
 ---@field mode? fun(registers: table<string, integer>): string the present one, if there are several

@@ -5,6 +5,7 @@ local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
 local map = import("machine.map")
+local places = import("machine.places")
 local raw = import("machine.raw")
 local writes = import("machine.writes")
 
@@ -113,26 +114,38 @@ local function put_and_check(region, offset, data)
   end
 end
 
----@param address integer
-local function refuse_rom(address)
-  error(("0x%X is in ROM: change it with mcp.patch"):format(address), 0)
+---@param place Place
+local function refuse_rom(place)
+  error(("%s is in ROM: change it with mcp.patch"):format(places.describe(place)), 0)
+end
+
+---@param piece Piece of hardware registers
+local function check_registers(piece)
+  local bus = host.game().bus
+  if bus and bus.io_writes == "ignored" then
+    error(("0x%X is a hardware register, and %s lets no script write those on this system; mGBA and some of"
+      .. " BizHawk's cores do"):format(piece.address, host.adapter.name), 0)
+  end
+  local first = map.address_of(piece.region, piece.offset) or piece.address
+  for _, span in ipairs(host.game().console.read_only or {}) do
+    if first <= span[2] and first + piece.length > span[1] then
+      error(("0x%X is no register that can be written"):format(math.max(first, span[1])), 0)
+    end
+  end
 end
 
 ---@param place Place
 ---@param data string
 function access.write(place, data)
   if place.region then
-    if place.region.name == "rom" then refuse_rom(place.address or place.offset) end
+    if place.region.name == "rom" then refuse_rom(place) end
     return put_and_check(place.region, place.offset, data)
   end
-  local pieces, bus = map.pieces(place.address, #data), host.game().bus
+  local pieces = map.pieces(place.address, #data)
   for _, piece in ipairs(pieces) do
     local region = piece.region or {}
-    if region.is_rom then refuse_rom(piece.address) end -- On the bus, that would be meant for the mapper.
-    if region.is_io and bus and bus.io_writes == "ignored" then
-      error(("0x%X is a hardware register, and %s lets no script write those on this system; mGBA and some of"
-        .. " BizHawk's cores do"):format(piece.address, host.adapter.name), 0)
-    end
+    if region.is_rom then refuse_rom({ address = piece.address }) end -- That would be meant for the mapper.
+    if region.is_io then check_registers(piece) end
     route(piece.address, piece.region, piece.offset, piece.unsure)
   end
   for _, piece in ipairs(pieces) do

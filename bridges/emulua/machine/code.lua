@@ -9,7 +9,9 @@ local map = import("machine.map")
 local places = import("machine.places")
 local raw = import("machine.raw")
 local symbols = import("machine.symbols")
+local output = import("runtime.output")
 local services = import("runtime.services")
+local tasks = import("runtime.tasks")
 local msgpack = import("values.msgpack")
 
 interrupts.allow()
@@ -49,6 +51,19 @@ function code.hit(pc, mode)
     or area.bank and region.size > area.size and area.bank
   hit.rom_offset, hit.bank = region.name == "rom" and offset or nil, unit and offset // unit or nil
   return places.attach(hit, { address = pc, region = region, offset = offset, mode = mode })
+end
+
+---Call when code has been changed, which the CPU may be about to run from its pipeline.
+---@param region Region
+---@param offset integer
+---@param length integer
+function code.changed(region, offset, length)
+  local prefetch, adapter = code.cpu().prefetch, host.adapter
+  if not (prefetch and adapter.registers) then return end
+  local running, at = map.behind(tasks.on_host(adapter.registers).pc)
+  if not (running and running.name == region.name and offset < at + prefetch and offset + length > at) then return end
+  if adapter.refetch then return tasks.on_host(adapter.refetch) end
+  output.notice("the CPU has fetched the old code there already, and runs it once more")
 end
 
 ---@param address integer

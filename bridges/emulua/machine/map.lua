@@ -168,6 +168,7 @@ end
 ---@param rom_bank? integer the size in which the ROM's banks are counted, if not the usual one
 ---@return Region? region nil if that address has no banks, or not that one
 ---@return integer? offset
+---@return integer? stop where that bank ends, if it is a switched one
 function map.in_bank(address, bank, rom_bank)
   for _, area in ipairs(areas.all()) do
     local memory, inner, nth = area.memory, areas.within(area, address)
@@ -177,9 +178,20 @@ function map.in_bank(address, bank, rom_bank)
     elseif inner then
       local unit, number = memory.is_rom and rom_bank or area.bank, bank - (area.first_bank or 0)
       local offset = math.max(number, area.lowest or number) * unit + address % math.min(unit, memory.size)
-      if offset >= 0 and offset < memory.size then return memory, offset end
+      if offset >= 0 and offset < memory.size then return memory, offset, (offset // unit + 1) * unit end
     end
   end
+end
+
+---@param address integer
+---@return boolean it matters in which bank something there lies
+function map.has_banks(address)
+  for _, area in ipairs(areas.all()) do
+    if areas.within(area, address) then
+      return area.memory.is_rom or area.bank ~= nil and area.memory.size > area.size
+    end
+  end
+  return false
 end
 
 return map

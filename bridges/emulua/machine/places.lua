@@ -16,6 +16,7 @@ interrupts.allow()
 ---@field address? integer
 ---@field region? Region
 ---@field offset? integer
+---@field stop? integer the offset at which the bank that it names ends
 ---@field mode? string of the CPU, if the place is an instruction that has been seen to run
 
 local places = {}
@@ -47,7 +48,7 @@ end
 ---@return Place
 function places.shift(place, distance)
   return { address = place.address and place.address + distance, region = place.region,
-    offset = place.region and place.offset + distance }
+    offset = place.region and place.offset + distance, stop = place.stop }
 end
 
 ---A place as a snippet would write it: a number if that alone always reaches it.
@@ -96,9 +97,9 @@ end
 ---@return Place
 local function in_bank(bank, address)
   if host.game().console.long_addresses and address <= 0xFFFF then return { address = bank << 16 | address } end
-  local region, offset = map.in_bank(address, bank)
+  local region, offset, stop = map.in_bank(address, bank)
   if not region and bank > 0 then error(("this game has no bank 0x%02X at 0x%04X"):format(bank, address), 0) end
-  return { address = address, region = region and not region.is_io and region or nil, offset = offset }
+  return { address = address, region = region and not region.is_io and region or nil, offset = offset, stop = stop }
 end
 
 local LONGEST_TEXT = 500
@@ -173,8 +174,27 @@ function places.of(value, length, region_name)
   if math.type(start) ~= "integer" or start < 0 or length > limits.read_bytes or start > size - length then
     error(("0x%X%s is out of range: %s runs from 0 to 0x%X"):format(check.integer(start, "the address", 0),
       length > 1 and (" + %d bytes"):format(length) or "", space and space.name or "the bus", size - 1), 0)
+  elseif place.stop and start + length > place.stop then
+    error(('%d bytes from there run past the end of that bank; "%s:0x%X" goes on into the next')
+      :format(length, space.name, start), 0)
   end
   return place
+end
+
+---@param place Place
+---@return integer bytes from it to the end of its bank, its region or the bus
+function places.room(place)
+  local space = place.region or host.game().bus
+  return (place.stop or space and space.size or 1 << 32) - (place.region and place.offset or place.address)
+end
+
+---@param place Place
+---@return string? advice if the bus shows nothing that is known there, as when an offset is given for an address
+function places.doubt(place)
+  local rom = host.game().regions.rom
+  if place.region or not host.game().console.id or map.behind(place.address) then return nil end
+  return ("no RAM or ROM is at 0x%X on the bus"):format(place.address) .. (rom and place.address < rom.size
+    and ('; for that offset, write "rom:0x%X"'):format(place.address) or "")
 end
 
 ---@param place Place

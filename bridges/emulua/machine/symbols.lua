@@ -23,7 +23,7 @@ local symbols = {}
 
 ---@param symbol Symbol
 ---@param rom_bank? integer
----@return Place? place nil if this game has no such memory
+---@return Place? place nil if this game has no such memory or bank
 local function place_of(symbol, rom_bank)
   local game, address, bank = host.game(), symbol.address, symbol.bank
   local space = game.regions[symbol.space]
@@ -31,6 +31,7 @@ local function place_of(symbol, rom_bank)
   if not bank or symbol.constant then return { address = address } end
   if game.console.long_addresses then return { address = bank << 16 | address } end
   local region, offset = map.in_bank(address, bank, rom_bank)
+  if not region and bank > 0 and map.has_banks(address) then return nil end
   return { address = address, region = region and not region.is_io and region or nil, offset = offset }
 end
 
@@ -44,8 +45,9 @@ end
 
 ---@param known SymbolTable
 ---@param list Symbol[]
+---@return string[] strays the names that have no place
 local function index(known, list)
-  local game = host.game()
+  local game, strays = host.game(), {}
   local rom_bank = game.console.bank_size and game.regions.rom and game.console.bank_size(list, game.regions.rom.size)
   for _, symbol in ipairs(list) do
     local place = place_of(symbol, rom_bank)
@@ -56,8 +58,11 @@ local function index(known, list)
         others[#others + 1], known.places[symbol.name] = place, others
       end
       known.labels[key] = known.labels[key] or not symbol.constant and symbol.name or nil
+    else
+      strays[#strays + 1] = symbol.name
     end
   end
+  return strays
 end
 
 ---@return SymbolTable
@@ -71,6 +76,7 @@ host.on_game_change(function() workspace.symbols = nil end)
 ---A file that is loaded again replaces its old names, as after a new build.
 ---@param file string
 ---@param list Symbol[]
+---@return string[] strays the names that have no place in this game
 function symbols.add(file, list)
   local known = symbols.table()
   local again = known.of_file[file] ~= nil
@@ -80,7 +86,9 @@ function symbols.add(file, list)
     return index(known, list)
   end
   known.places, known.labels = {}, {}
-  for _, each in ipairs(known.files) do index(known, known.of_file[each]) end
+  local strays = {}
+  for _, each in ipairs(known.files) do strays[each] = index(known, known.of_file[each]) end
+  return strays[file]
 end
 
 ---@param address? integer

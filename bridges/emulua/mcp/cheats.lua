@@ -5,6 +5,7 @@ local host = import("base.host")
 local interrupts = import("base.interrupts")
 local access = import("machine.access")
 local capabilities = import("machine.capabilities")
+local code = import("machine.code")
 local freezes = import("machine.freezes")
 local ips = import("machine.ips")
 local map = import("machine.map")
@@ -17,6 +18,7 @@ local data = import("mcp.memory.data")
 local tasks = import("runtime.tasks")
 local check = import("values.check")
 local marks = import("values.marks")
+local types = import("values.types")
 
 interrupts.allow()
 
@@ -66,20 +68,23 @@ end
 ---@return {rom_offset: integer, old: string}
 function cheats.patch(where, value, region_name)
   capabilities.require("patches")
+  if types.find(region_name) then error('mcp.patch takes no type: give the bytes, as in mcp.hex("C0 46")', 0) end
   local bytes = data.bytes_of(value)
   local place = places.of(where, #bytes, region_name)
   local pieces = place.region and { place } or map.pieces(place.address, math.max(#bytes, 1))
   local region, offset = pieces[1].region, pieces[1].offset
   if not (region and region.is_rom) then
-    error(("%s is not in ROM: change RAM with mcp.write or mcp.freeze"):format(places.describe(place)), 0)
+    error(places.doubt(place)
+      or ("%s is not in ROM: change RAM with mcp.write or mcp.freeze"):format(places.describe(place)), 0)
   elseif pieces[1].unsure then
     error(('several banks have what the bus shows at 0x%X, and this core does not tell which it is; name one, as in'
       .. ' "01:%04X"'):format(place.address, place.address), 0)
   elseif pieces[2] then
     error(("the bus shows another part of memory from 0x%X on; patch each part by itself"):format(pieces[2].address), 0)
   end
-  return places.attach({ rom_offset = offset, old = marks.as_binary(assert(writes.put(region, offset, bytes)).old) },
-    { region = region, offset = offset })
+  local patch = assert(writes.put(region, offset, bytes))
+  code.changed(region, offset, #bytes)
+  return places.attach({ rom_offset = offset, old = marks.as_binary(patch.old) }, { region = region, offset = offset })
 end
 
 ---@param which? "all" the last one when left out
@@ -88,7 +93,11 @@ function cheats.unpatch(which)
   if which ~= nil then check.choice(which, "argument", { all = true }) end
   local list = patches.list()
   if not list[1] and not which then error("there is no patch to undo", 0) end
-  for _ = 1, which and #list or 1 do patches.undo_last() end
+  for _ = 1, which and #list or 1 do
+    local patch = list[#list]
+    patches.undo_last()
+    code.changed(places.region(patch.region), patch.offset, #patch.old)
+  end
   return #list
 end
 

@@ -15,6 +15,7 @@ local coverage = import("mcp.code.coverage")
 local who = import("mcp.code.who")
 local memory = import("mcp.memory")
 local hold = import("runtime.hold")
+local output = import("runtime.output")
 local timeline = import("runtime.timeline")
 local check = import("values.check")
 local marks = import("values.marks")
@@ -159,12 +160,13 @@ function library.disassemble(where, count, mode)
   if not next(cpu.modes) then
     error(("emulua has no disassembler for the %s's CPU; mcp.hexdump and mcp.trace show bytes"):format(game.system), 0)
   end
+  local given = where ~= nil
   count, where = check.integer(count or 10, "the count", 1, MOST_LINES), where or memory.registers().pc
   if mode ~= nil then check.choice(mode, "mode", cpu.modes) end
   local place = instruction_place(where)
-  local address, space = places.address(place), place.region or game.bus
-  local room = space and space.size - (place.offset or address) or math.maxinteger
-  local bytes = access.read(place, math.min(math.max(count * cpu.longest, FEWEST_BYTES), room))
+  local address, doubt = places.address(place), places.doubt(place)
+  local bytes = access.read(place, math.min(math.max(count * cpu.longest, FEWEST_BYTES), places.room(place)))
+  if doubt and given then output.notice(doubt) end
   -- A tag on the pointer tells the mode, so the guess sees the address as it was given.
   mode = mode and mode:lower() or likely_mode(place, places.address(places.of(where, 1)), bytes)
   local rows, region, offset = {}, places.behind(place)

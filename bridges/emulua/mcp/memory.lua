@@ -65,8 +65,9 @@ end
 ---@param region_name? string
 ---@return string
 function memory.hexdump(where, length, region_name)
-  local bytes = memory.bytes(where, check.integer(length or 64, "the length", 0, HEXDUMP_BYTES), region_name)
   local place = places.of(where, 0, region_name)
+  length = check.integer(length or math.min(64, places.room(place)), "the length", 0, HEXDUMP_BYTES)
+  local bytes = memory.bytes(where, length, region_name)
   local start = region_name == nil and place.address or place.offset
   local rows, digits = {}, math.max(4, #("%X"):format(start + math.max(#bytes - 1, 0)))
   local layout = "%0" .. digits .. "X  %-48s %s"
@@ -116,7 +117,8 @@ local function set_registers(values)
     for name, value in pairs(wanted) do refused = refused or after[name] ~= value and name end
     if not refused then return end
     for name in pairs(adapter.set_register and wanted or {}) do adapter.set_register(name, before[name]) end
-    error(("%s would not set %s to 0x%X, so no register was changed"):format(adapter.name, refused, wanted[refused]), 0)
+    error(("%s is too narrow for 0x%X, or %s lets no script set it; no register was changed")
+      :format(refused, wanted[refused], adapter.name), 0)
   end)
 end
 

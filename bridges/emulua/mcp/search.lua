@@ -52,6 +52,7 @@ local RELATIVE = { changed = true, unchanged = true, increased = true, decreased
 ---@field rom string
 ---@field filters integer
 ---@field count? integer
+---@field valued boolean its first filter is the value that it began with
 
 ---@type table<table, SearchState>
 local states = setmetatable({}, { __mode = "k" })
@@ -144,9 +145,11 @@ local function view(search)
     hit.value = types.decode(state.kind, raw.read(region, offset, state.kind.size))
     return hit
   end)
-  return { count = state.count, hits = hits, note = state.count == 0 and ("filter %d left nothing, and s:undo() goes"
-    .. " back to before it; a number may be signed, BCD, off by one, one digit a byte, or of another width")
-    :format(state.filters) or nil }
+  if state.count > 0 then return { count = state.count, hits = hits } end
+  local cause = state.valued and state.filters == 1 and "nothing has that value"
+    or ("filter %d left nothing, and s:undo() goes back to before it"):format(state.filters)
+  return { count = 0, hits = hits,
+    note = cause .. "; a number may be signed, BCD, off by one, one digit a byte, or of another width" }
 end
 
 local Search = {}
@@ -260,7 +263,7 @@ function search.search(options)
   end
   local result = setmetatable({}, Fields)
   marks.views[result] = view
-  states[result] = { kind = kind, rom = game.rom_hash, filters = 0 }
+  states[result] = { kind = kind, rom = game.rom_hash, filters = 0, valued = options.value ~= nil }
   show(result, blocks)
   return options.value ~= nil and result:filter("equals", options.value) or result
 end

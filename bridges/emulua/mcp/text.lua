@@ -1,8 +1,8 @@
 -- `mcp`: finding byte patterns and text, and decoding text.
 
 local import = ...
-local host = import("base.host")
 local interrupts = import("base.interrupts")
+local text = import("base.text")
 local access = import("machine.access")
 local map = import("machine.map")
 local places = import("machine.places")
@@ -50,8 +50,14 @@ end
 ---@return (integer|false)[]
 local function parse_pattern(pattern)
   if type(pattern) == "table" then return { data.bytes_of(pattern):byte(1, LONGEST_PATTERN + 1) } end
-  if type(pattern) == "string" and marks.is_binary(pattern) then return { pattern:byte(1, LONGEST_PATTERN + 1) } end
-  local digits, bytes = data.bare_digits(check.type(pattern, "the pattern", "string")), {}
+  if type(pattern) ~= "string" then
+    error(('a pattern is hex digits in a string, like "A9 ?? 8D", or a list of bytes, not %s')
+      :format(check.show(pattern)), 0)
+  end
+  if not text.is_text(pattern) or marks.binary[pattern] and not data.is_typed(pattern) then
+    return { pattern:byte(1, LONGEST_PATTERN + 1) }
+  end
+  local digits, bytes = data.bare_digits(pattern), {}
   for pair in digits:sub(1, 2 * LONGEST_PATTERN + 2):gmatch("..?") do
     if pair ~= "??" and not pair:find("^%x%x$") then
       error(('a pattern is pairs of hex digits, with ?? for any byte, like "A9 ?? 8D", not %s; mcp.find_text'
@@ -192,9 +198,8 @@ end
 ---@return string
 function library.decode(where, mapping, length, region_name)
   local place = places.of(where, length and check.integer(length, "the length", 1) or 1, region_name)
-  local space = place.region or host.game().bus
-  local room = space and space.size - (place.offset or place.address) or DEFAULT_LENGTH
-  local content = access.read(place, length or math.min(DEFAULT_LENGTH, room))
+  if mapping == nil then error("mcp.decode needs a table: a .tbl file's name, or a find_text hit's", 0) end
+  local content = access.read(place, length or math.min(DEFAULT_LENGTH, places.room(place)))
   return (tbl.decode(type(mapping) == "table" and expand(mapping) or tbl.parse(work.read(mapping)), content))
 end
 

@@ -84,6 +84,10 @@ function adapter.set_register(name, value)
   states.settle()
 end
 
+function adapter.refetch()
+  adapter.set_register("pc", adapter.registers().pc)
+end
+
 -- Of up to 512 mirrors, those that code uses.
 local MOST_WATCHPOINTS = 4
 

@@ -69,6 +69,20 @@ local function watch_transfers(place, accesses)
   end
 end
 
+---What may lie behind an empty answer.
+---@param kind "read"|"write"
+---@param place Place
+---@param transfer? Transfer
+---@return string?
+local function unseen(kind, place, transfer)
+  if transfer then return ("%s that began before the watch may be unseen"):format(transfer.name) end
+  local region = places.behind(place)
+  if kind == "write" and region and region.is_rom then
+    return "a mapper's register may answer at other addresses too"
+  end
+  return places.doubt(place)
+end
+
 ---@param kind "read"|"write"
 ---@param where any
 ---@param action? integer|function
@@ -100,9 +114,7 @@ local function watch(kind, where, action, type_name)
     output.notice(("only the first %d instructions are listed, and others made %d more accesses; watch a shorter time")
       :format(#rows, accesses.dropped))
   end
-  if accesses.transfer and not (rows[1] or accesses.note) then
-    accesses.note = ("%s that began before the watch may be unseen"):format(accesses.transfer.name)
-  end
+  accesses.note = accesses.note or not rows[1] and unseen(kind, place, accesses.transfer) or nil
   if accesses.note then return busiest_first(rows), accesses.note end
   return busiest_first(rows)
 end

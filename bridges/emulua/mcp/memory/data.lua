@@ -19,15 +19,21 @@ end
 
 local LONGEST_TYPED = 64 * 1024
 
----Memory may hold such bytes by chance, so unless they have separators it counts only if the snippet spells them out.
+---@param value string
+---@return boolean the running call spells it out, so it did not come from memory
+function data.is_typed(value)
+  local code = tasks.current.origin.call.code
+  return (code:find('"' .. value .. '"', 1, true) or code:find("'" .. value .. "'", 1, true)) ~= nil
+end
+
+---Memory may hold such bytes by chance, so they count only if they are typed, or have separators.
 ---@param value string
 ---@return boolean
-local function looks_like_hex(value)
-  if #value > LONGEST_TYPED or marks.binary[value] or value:find("[^%x%s,$xX]") then return false end
-  local digits, typed = data.bare_digits(value), tasks.current.origin.call.code
-  if #digits % 2 == 1 or not digits:find("^%x+$") then return false end
-  return (value:find("%x%x[%s,]+%S*%x%x") or typed:find('"' .. value .. '"', 1, true)
-    or typed:find("'" .. value .. "'", 1, true)) ~= nil
+local function looks_like_digits(value)
+  if #value > LONGEST_TYPED or value:find("[^%x%s,$xX]") or not data.bare_digits(value):find("^%x+$") then
+    return false
+  end
+  return data.is_typed(value) or not marks.binary[value] and value:find("%x%x[%s,]+%S*%x%x") ~= nil
 end
 
 ---@param value any a number, a string or a list of numbers
@@ -37,9 +43,10 @@ function data.bytes_of(value, type_name)
   local kind = types.get(type_name)
   if type(value) == "string" then
     if kind.size > 1 then error(("a string is written byte for byte, and cannot be a %s"):format(type_name), 0) end
-    if not looks_like_hex(value) then return value end
-    error(("%s could be hex digits or text: write mcp.hex(%s) for those bytes, or {(%s):byte(1, -1)} for the text")
-      :format(check.show(value), check.show(value), check.show(value)), 0)
+    if not looks_like_digits(value) then return value end
+    local shown = check.show(value)
+    error(("%s could be digits or text: write a number with no quotes, mcp.hex(%s) for those bytes, or"
+      .. " {(%s):byte(1, -1)} for the text"):format(shown, shown, shown), 0)
   end
   if type(value) ~= "table" then return types.encode(kind, value) end
   local parts = {}
