@@ -28,7 +28,8 @@ MAX_TIMEOUT_MS = 3_600_000
 
 # A bridge writes its card again within 0.1 s of finding the folder, and Mesen restarts a script as quickly.
 _APPEAR_SECONDS = 0.5
-_ATTEMPTS = 3
+# Opening a ROM restarts each open copy of the script, and each takes over from the one before.
+_ATTEMPTS = 6
 
 
 class Client:
@@ -199,7 +200,7 @@ class Client:
             try:
                 if attempt:
                     self.home.prepare()
-                    time.sleep(0.02)
+                    time.sleep(0.02 * attempt)
                     card = _patiently(lambda: self._follow(loyalty, self.cards.all()), _APPEAR_SECONDS)
                     if self._loyalty is loyalty:
                         self.stay_with(card)

@@ -1,14 +1,16 @@
 """The consoles that have no game of the project's, and cores that lack things, on the real emulators."""
 
 import re
+import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 import emulua
 from emulua.link.messages import Request
 from tests import roms
-from tests.hosts import HOSTS
+from tests.hosts import HOSTS, named_by
 from tests.rigs import Rig, rig_on
 
 
@@ -74,6 +76,31 @@ def test_read_search_freeze_and_patch_by_bus_address(home, tmp_path, name, suffi
             listing = rig.run("mcp.trace(4)").text
             assert "nil" not in listing
             assert {"gen": "addq.b #$1, $ff0000.l", "pce": "E6 00"}.get(suffix, "0004  34") in listing
+
+
+@pytest.mark.parametrize(("name", "suffix"), [("bizhawk-real", "gen"), ("bizhawk-real", "sms"), ("mesen-core", "sms")])
+def test_other_peoples_games(home, tmp_path, name, suffix):
+    games = sorted(Path(named_by("EMULUA_TEST_GAMES", "a folder of free games")).glob(f"*.{suffix}"))
+    assert games
+    for game_file in games:
+        host = HOSTS[name](home, tmp_path / game_file.stem)
+        host.rom, host.cores = Path(shutil.copy(game_file, host.folder)), [(suffix.upper(), "Genplus-gx")]
+        with host, emulua.connect() as game:
+            found = game.execute(
+                """mcp.hold() mcp.wait(60)
+                local s = mcp.search()
+                assert(mcp.wait_until(function() return s:filter("changed").count > 0 or not s:undo() end, 600))
+                at = s:addresses()[1]
+                return at, mcp.read(at), s.hits[1].value""",
+                timeout_ms=120_000,
+            ).values
+            first = {"gen": 0xFF0000, "sms": 0xC000}[suffix]
+            assert found[1] == found[2] == game.execute(f"mcp.read({found[0] - first}, 'u8', 'ram')").value
+            assert game.execute("mcp.freeze(at, 77) mcp.wait(5) mcp.clear() return mcp.read(at)").value == 77
+            rom = game_file.read_bytes()
+            patch = "local p = mcp.patch(0x204, mcp.read(0x204) ~ 1) return p.rom_offset, mcp.bytes(0x200, 8)"
+            assert game.execute(patch).values == (0x204, rom[0x200:0x204] + bytes([rom[0x204] ^ 1]) + rom[0x205:0x208])
+            assert game.execute("mcp.unpatch() return mcp.bytes(0x200, 8)").value == rom[0x200:0x208]
 
 
 def test_a_watch_on_the_genesis_sees_wide_writes(home, tmp_path):

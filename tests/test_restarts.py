@@ -158,7 +158,7 @@ def test_the_next_call_works(host, lua, mishap, moment):
     assert any("Lua state is lost" in notice for notice in answer.notices) == lost
     assert len(Cards(host.home).all()) == 1
     lua.execute("runs = nil mcp.wait(2)")
-    host.spent = mishap in ("swap", "close")
+    host.spent = mishap in ("swap", "close") or (mishap, moment) == ("load", MOMENTS[-1])
 
 
 @pytest.mark.parametrize("moment", MOMENTS)

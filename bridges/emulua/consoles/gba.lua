@@ -21,8 +21,9 @@ return {
       { first = 0x07000000, size = 0x1000000, region = "oam" },
       { first = 0x08000000, size = rom, region = "rom", count = 3, stride = 0x2000000 },
       -- An EEPROM, which is smaller, is not on the bus at all; the largest flash has two banks.
-      save >= 0x8000 and { first = 0x0E000000, size = 0x10000, region = "sram", count = 512, stride = 0x10000,
-        bank = save > 0x10000 and 0x10000 or nil, selected = function(now) return now.bank("sram") end } or nil,
+      save >= 0x8000 and { first = 0x0E000000, size = 0x10000, region = "sram",
+        count = save > 0x10000 and 1 or 512, bank = save > 0x10000 and 0x10000 or nil,
+        selected = function(now) return now.bank("sram") end } or nil,
     }
   end,
   read_only = { { 0x04000006, 0x04000007 }, { 0x04000130, 0x04000131 } },

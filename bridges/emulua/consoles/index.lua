@@ -14,7 +14,7 @@ local boot = import("boot")
 ---@field offset? integer where in the region it begins
 ---@field count? integer how often the area itself recurs, each time `stride` further on the bus
 ---@field stride? integer
----@field step? integer and so much further in the region
+---@field step? integer and so much further in the region; for a switched one, that is only likely
 ---@field bank? integer makes it switched; it is the size by which people count banks
 ---@field first_bank? integer the number of the region's first bank
 ---@field lowest? integer a lower bank's number means this one

@@ -35,10 +35,10 @@ local function areas(machine)
   local chip, rom_size = (machine.rom(header + CHIP) or 0) >> 4, machine.sizes.rom or 0
   local lorom, upper = header == 0x7FC0, header & 0x400000
   if chip > 0 and chip ~= 2 then -- All but the DSPs and the OBC1 map memory in their own ways.
-    add(0x808000, 0x8000, 0x80, { region = "rom", bank = 0x8000 })
-    add(0x008000, 0x8000, 0x7E, { region = "rom", bank = 0x8000 })
-    add(0xC00000, 0x8000, 0x40, { region = "rom", bank = 0x8000 })
-    add(0x400000, 0x8000, 0x30, { region = "rom", bank = 0x8000 })
+    add(0x808000, 0x8000, 0x80, { region = "rom", bank = 0x8000, step = 0x8000 })
+    add(0x008000, 0x8000, 0x7E, { region = "rom", bank = 0x8000, step = 0x8000 })
+    add(0xC00000, 0x8000, 0x40, { region = "rom", bank = 0x8000, step = 0x10000 })
+    add(0x400000, 0x8000, 0x30, { region = "rom", bank = 0x8000, step = 0x10000 })
   elseif lorom then
     -- Boards with a small ROM differ in what follows their RAM.
     local banks = rom_size < 0x200000 and machine.sizes.sram and 0x70 or 0x80

@@ -93,6 +93,8 @@ end
 
 -- Of the many repeats of a small memory, code uses the first, the next and the last.
 local MOST_REPEATS = 4
+-- No console switches more places than this one by one; further ones are mirrors.
+local MOST_SLOTS = 8
 
 ---@param area BoundArea
 ---@param nth integer
@@ -116,12 +118,16 @@ end
 ---@param region Region
 ---@param offset integer
 ---@param found fun(address: integer, area: BoundArea)
----@param most? integer at most so many of each area, for a caller that wants no mirrors
-function areas.each_address(region, offset, found, most)
+---@param few? boolean only the likely ones, and no mirrors
+function areas.each_address(region, offset, found, few)
   for _, area in ipairs(areas.all()) do
-    local count = area.memory.name == region.name and area.count or 0
-    if most and not (area.step or area.bank) then count = math.min(count, most) end
-    for nth = 0, count - 1 do each_inner(area, nth, offset, found) end
+    local first, last = 0, area.memory.name == region.name and area.count - 1 or -1
+    if few and area.bank and area.step then
+      first, last = offset // area.step, math.min(last, offset // area.step)
+    elseif few and not area.step then
+      last = math.min(last, area.bank and MOST_SLOTS - 1 or 0)
+    end
+    for nth = first, last do each_inner(area, nth, offset, found) end
   end
 end
 

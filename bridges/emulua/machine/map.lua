@@ -146,7 +146,8 @@ end
 ---@return integer? bank if the address alone may reach another
 function map.address_of(region, offset, seen)
   local best, best_area, best_rank, choices = nil, nil, 0, {}
-  areas.each_address(region, offset, function(address, area) choices[#choices + 1] = { address, area } end, 1)
+  areas.each_address(region, offset, function(address, area) choices[#choices + 1] = { address, area } end,
+    true)
   for _, choice in ipairs(choices) do
     local address, area = choice[1], choice[2]
     local always = not area.bank or region.size <= area.size and not region.is_rom
