@@ -89,6 +89,7 @@ def test_other_peoples_games(home, tmp_path, name, suffix):
             found = game.execute(
                 """mcp.hold() mcp.wait(60)
                 local s = mcp.search()
+                if mcp.info().system == "GEN" then mcp.press("Start", 10) end
                 assert(mcp.wait_until(function() return s:filter("changed").count > 0 or not s:undo() end, 600))
                 at = s:addresses()[1]
                 return at, mcp.read(at), s.hits[1].value""",

@@ -143,6 +143,11 @@ def test_a_search_keeps_the_bank(color):
     assert "value = 6" in color.run("mcp.write(s.hits[1], 6, 'u16') print(s)").reply.output
 
 
+def test_a_freeze_stays_with_its_bank(color):
+    color.run("cpu.write(0xFF70, 2) mcp.write('03:D200', 1) mcp.freeze(0xD200, 9) cpu.write(0xFF70, 3) mcp.wait(1)")
+    assert color.run("mcp.clear() return mcp.read('02:D200'), mcp.read('03:D200')").values == (9, 1)
+
+
 def test_a_watch_keeps_the_bank(color):
     color.run("mcp.save('b.sym', '09:7450 table') mcp.symbols('b.sym')")
     for place, select, address in [("'table'", 0x2000, 0x7450), ("'wram:0x1450'", 0xFF70, 0xD450)]:
