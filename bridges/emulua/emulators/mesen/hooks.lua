@@ -152,7 +152,7 @@ local function watch_memory(kind, target, fn)
   local undo, hook = {}, events.guarded(function(used, value) fn(used, nil, nil, value) end)
   for index, start in ipairs(physical and { physical.address } or target.addresses) do
     undo[index] = install({ kind = callbackType[kind], first = start, last = start + target.length - 1, cpu = CPU,
-      memory = physical and physical.memType or BUS, fn = function(used, value) coroutine.wrap(hook)(used, value) end })
+      memory = physical and physical.memType or BUS, fn = hook })
   end
   return function()
     for _, one in ipairs(undo) do one() end
