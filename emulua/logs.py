@@ -1,4 +1,4 @@
-"""EMULUA_LOG sends the package's log to standard error. Standard output is for values, and for MCP's frames."""
+"""EMULUA_LOG sends the package's log to standard error. Standard output is for values, and for MCP's messages."""
 
 import functools
 import logging

@@ -36,7 +36,7 @@ class Tables:
             return codec.decode(msgpack.packb(services.call(name.decode(), {"data": arguments[b"data"]})))
 
         fake = self.runtime.table_from({b"ask": ask, b"notice": self.notices.append, b"allow": lambda: None})
-        self.module = self.runtime.execute((MODULES / "mcp/formats/tbl.lua").read_bytes(), lambda _: fake)
+        self.module = self.runtime.execute((MODULES / "mcp/text/tbl.lua").read_bytes(), lambda _: fake)
 
     def decode(self, data, code):
         return self.module.decode(self.module.parse(data), bytes.fromhex(code)).decode()

@@ -23,7 +23,9 @@ SERVANT = """
     end
     cpu = {write = function(address, value) order(1, address, value) end,
       read = function(address) return order(2, address, 0) end}
-    mcp.hold() assert(mcp.wait_until(function() return mcp.read(box + 4) == 100 end, 600)) mcp.wait(2)"""
+    mcp.hold()
+    assert(mcp.wait_until(function() return mcp.read(box + 4) == 100 and mcp.read(box) == 0 end, 600))
+    mcp.wait(2)"""
 
 
 @contextmanager
@@ -205,11 +207,15 @@ def test_a_watch_of_a_nes_register_gives_the_value_written(nes):
 def test_oam_dma_is_named(color):
     (hit,) = color.run("mcp.who_writes(0xFE04, function() cpu.write(0xFF46, 0xC1) end)").value
     assert (hit["dma"], hit["source"], hit["count"], hit["code"]) == ("OAM DMA", 0xC104, 1, "ld [hl], a")
+    read = "mcp.who_reads(0xC104, function() cpu.write(0xFF46, 0xC1) cpu.write(0xFF46, 0xC2) end)"
+    assert [(hit["dma"], hit["count"]) for hit in color.run(read).value] == [("OAM DMA", 1)]
 
 
 def test_the_nes_oam_dma_is_named(nes):
     (hit,) = nes.run("mcp.who_writes(0x2004, function() cpu.write(0x4014, 2) end)").value
     assert (hit["dma"], hit["source"], hit["count"]) == ("OAM DMA", 0x200, 1)
+    read = "mcp.who_reads(0x204, function() cpu.write(0x4014, 2) cpu.write(0x4014, 3) end)"
+    assert [(hit["dma"], hit["count"]) for hit in nes.run(read).value] == [("OAM DMA", 1)]
 
 
 #: For ever: sends 32 bytes from $7E1234 to $2118 by DMA, stores elsewhere, and writes $2119 itself.
@@ -230,6 +236,8 @@ def test_the_snes_dma_is_named(tmp_path, name):
             return
         (hit,) = hits
         assert (hit["dma"], hit["source"], hit["code"]) == ("DMA", 0x7E1234, "sta $420B")
+        assert [hit["dma"] for hit in rig.run("mcp.who_reads(0x7E1253, 1)", timeout_ms=60_000).value] == ["DMA"]
+        assert rig.run("mcp.who_reads(0x7E1254, 1)", timeout_ms=60_000).value == []
         hits = rig.run("mcp.who_writes(0x2119, 1)", timeout_ms=60_000).value
         assert {(hit.get("dma"), hit.get("new")) for hit in hits} == {("DMA", None), (None, 0x55)}
 
@@ -246,6 +254,8 @@ def test_the_gba_dma_is_named(tmp_path, name):
     with running(name, tmp_path, "gba", rom) as rig:
         hits, note = rig.run("mcp.who_writes(0x02010000, 1)", timeout_ms=100_000).values
         assert ([hit.get("dma") for hit in hits], "source is unseen" in note) == (["DMA"], True)
+        readers = rig.run("mcp.who_reads(0x02000000, 1)", timeout_ms=100_000).value
+        assert [hit.get("dma") for hit in readers] == ([] if name == "mgba" else ["DMA"])
         assert [hit["code"] for hit in rig.run("mcp.who_writes(0x02000000, 1)", timeout_ms=100_000).value] == [
             "str sp, [r0]"
         ]

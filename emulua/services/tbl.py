@@ -1,6 +1,6 @@
 """Reads romhacking .tbl files, which map a game's bytes to text. docs/formats.md lists what is accepted.
 
-bridges/emulua/mcp/formats/tbl.lua decodes with the result, and describes its fields.
+bridges/emulua/mcp/text/tbl.lua decodes with the result, and describes its fields.
 """
 
 import re

@@ -62,7 +62,8 @@ return {
   has_battery = function(rom) return not is(rom, NO_BATTERY) end,
   transfers = {
     { name = "OAM DMA", register = 0xFF46, first = 0xFE00, last = 0xFE9F, instructions = 162,
-      source = function(page, address) return page << 8 | address & 0xFF end },
+      source = function(page, address) return page << 8 | address & 0xFF end,
+      reads = function(page, address) return page == address >> 8 and address & 0xFF < 0xA0 end },
     -- Its registers cannot be read back.
     { name = "the Game Boy Color's HDMA", register = 0xFF55, first = 0x8000, last = 0x9FFF },
   },

@@ -32,10 +32,11 @@ local boot = import("boot")
 ---@class Transfer
 ---@field name string
 ---@field register integer
----@field first integer the addresses that it can reach
+---@field first integer the addresses that it can write to
 ---@field last integer
 ---@field source? fun(value: integer, address: integer, machine: Probe): integer|false|nil false if this one goes
 ---elsewhere; nil if that cannot be seen
+---@field reads? fun(value: integer, address: integer, machine: Probe): boolean? whether this one reads there
 ---@field instructions? integer how many may run before it is over, if the CPU goes on meanwhile
 
 ---@class Console

@@ -43,6 +43,6 @@ return {
   file_order = { "rom", "chr" },
   transfers = {
     { name = "OAM DMA", register = 0x4014, first = 0x2004, last = 0x2004,
-      source = function(page) return page << 8 end },
+      source = function(page) return page << 8 end, reads = function(page, address) return page == address >> 8 end },
   },
 }

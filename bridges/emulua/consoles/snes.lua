@@ -68,21 +68,42 @@ local CHANNELS = 0x4300
 local SPANS = { [0] = 1, 2, 1, 2, 4, 2, 1, 2 }
 
 ---@param channels integer a bit for each that starts
----@param address integer
 ---@param machine Probe
----@return integer|false|nil
-local function dma_source(channels, address, machine)
+---@return {control: integer, target: integer, source: integer, length: integer}[]? nil if the core shows zeros here
+local function started(channels, machine)
+  local list = {}
   for channel = 0, 7 do
     local function register(number) return machine.peek(CHANNELS + channel * 16 + number) or 0 end
-    local distance = address - register(1) & 0xFF
-    if channels >> channel & 1 == 1 then
-      if register(1) == 0 then return nil end -- Some cores show zeros here.
-      if register(0) & 0x80 == 0 and distance < SPANS[register(0) & 7] then
-        return register(4) << 16 | register(3) << 8 | register(2)
-      end
+    if channels >> channel & 1 == 1 and register(1) == 0 then return nil end
+    list[#list + 1] = channels >> channel & 1 == 1 and register(0) & 0x80 == 0 and { control = register(0),
+      target = register(1), source = register(4) << 16 | register(3) << 8 | register(2),
+      length = ((register(6) << 8 | register(5)) - 1 & 0xFFFF) + 1 } or nil
+  end
+  return list
+end
+
+---@type Transfer
+local DMA = { name = "DMA", register = 0x420B, first = 0x2100, last = 0x21FF }
+
+function DMA.source(channels, address, machine)
+  local list = started(channels, machine)
+  for _, dma in ipairs(list or {}) do
+    if address - dma.target & 0xFF < SPANS[dma.control & 7] then return dma.source end
+  end
+  return list and false
+end
+
+local FIXED, BACKWARDS = 0x08, 0x10
+
+function DMA.reads(channels, address, machine)
+  local list = started(channels, machine)
+  for _, dma in ipairs(list or {}) do
+    local distance = (address - dma.source) * (dma.control & BACKWARDS == 0 and 1 or -1) & 0xFFFF
+    if address >> 16 == dma.source >> 16 and distance < (dma.control & FIXED == 0 and dma.length or 1) then
+      return true
     end
   end
-  return false
+  return list and false
 end
 
 ---@type Console
@@ -97,5 +118,5 @@ return {
   long_addresses = true,
   copier_header = true,
   dma_anywhere = true,
-  transfers = { { name = "DMA", register = 0x420B, first = 0x2100, last = 0x21FF, source = dma_source } },
+  transfers = { DMA },
 }

@@ -203,7 +203,7 @@ local function access_of(instruction)
   local accessor = arm.accessor(thumb and opcode or opcode & 0x0FFFFFFF | ALWAYS << 28, thumb)
   if not accessor then return nil, nil end
   local function register(name) return instruction.registers[NAMES[name] or name] or 0 end
-  return accessor(register, 0, register --[[@as Peek]])
+  return accessor(register, register("pc"), register --[[@as Peek]])
 end
 
 function arm.width(instruction)
@@ -211,16 +211,24 @@ function arm.width(instruction)
 end
 
 -- An instruction may have moved its base on already, by its offset or by its list of registers.
-local FARTHEST = 0x1000
+local FARTHEST = 0x1010
 
-function arm.may_write(instruction, address)
-  local opcode, thumb = opcode_of(instruction)
-  -- An emulator's own BIOS does a call's work in no time, and in the caller's name.
-  if thumb and opcode >> 8 == 0xDF or not thumb and opcode >> 24 & 15 == 15 then return true end
-  local at, _, _, writes = access_of(instruction)
-  local moves_far = not thumb and opcode >> 25 & 7 == 3 and (opcode >> 24 & 1 == 0 or opcode >> 21 & 1 == 1)
-  return writes == true and (moves_far or math.abs(at - address) <= FARTHEST)
+---@param writing boolean
+---@return fun(instruction: Instruction, address: integer): boolean
+local function may_access(writing)
+  return function(instruction, address)
+    local opcode, thumb = opcode_of(instruction)
+    -- An emulator's own BIOS does a call's work in no time, and in the caller's name.
+    if thumb and opcode >> 8 == 0xDF or not thumb and opcode >> 24 & 15 == 15 then return true end
+    local at, length, reads, writes = access_of(instruction)
+    if not (writing and writes or not writing and reads) then return false end
+    local moves_far = not thumb and opcode >> 25 & 7 == 3 and (opcode >> 24 & 1 == 0 or opcode >> 21 & 1 == 1)
+    -- A list of registers that is loaded may have the base among them.
+    return moves_far or not writing and length > 4 or math.abs(at - address) <= FARTHEST
+  end
 end
+
+arm.may_write, arm.may_read = may_access(true), may_access(false)
 
 function arm.stored(instruction)
   local opcode, thumb = opcode_of(instruction)

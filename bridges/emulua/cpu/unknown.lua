@@ -35,6 +35,7 @@
 ---@field accessor? fun(opcode: integer, thumb?: boolean): Accessor? for emulators that have no watchpoints
 ---@field width? fun(instruction: Instruction): integer bytes that it moves at a time; 1 if left out
 ---@field may_write? fun(instruction: Instruction, address: integer): boolean
+---@field may_read? fun(instruction: Instruction, address: integer): boolean
 ---@field stored? fun(instruction: Instruction, address: integer): integer? what it writes there
 
 ---@type Cpu

@@ -16,7 +16,7 @@ interrupts.allow()
 ---@field rows table[]
 ---@field instructions table<table, Instruction> by row
 ---@field dropped integer accesses for whose instructions there was no room
----@field transfer? Transfer one that can reach the place
+---@field transfer? Transfer one that can write to the place
 ---@field note? string what could not be seen
 ---@field private kind "read"|"write"
 ---@field private place Place
@@ -111,7 +111,7 @@ function Accesses:count_instruction(pc, mark)
   end)
 end
 
----Whether an instruction could have made a write, and how many bytes it moves, is the same each time.
+---Whether an instruction could have made an access, and how many bytes it moves, is the same each time.
 ---@private
 ---@param pc integer
 ---@param used integer
@@ -121,8 +121,8 @@ function Accesses:judge(pc, used)
   local cpu, key = code.cpu(), ("?%d:%d"):format(pc, used) .. code.bytes_at(pc)
   if not self.by_key[key] then
     local instruction = instruction_at(pc)
-    local suspect = self.kind == "write" and (self.transfer or host.game().console.dma_anywhere) and cpu.may_write
-    self.by_key[key] = { not suspect or cpu.may_write(instruction, used), cpu.width and cpu.width(instruction) or 1 }
+    local may = (self.transfer or host.game().console.dma_anywhere) and cpu["may_" .. self.kind]
+    self.by_key[key] = { not may or may(instruction, used), cpu.width and cpu.width(instruction) or 1 }
   end
   return self.by_key[key][1], self.by_key[key][2]
 end
@@ -146,12 +146,14 @@ function Accesses:on_access(distance, used, pc, done, value)
   if not pc or distance >= size or distance <= -4 then return end
   local own, width = self:judge(pc, used)
   if distance < 0 and not done and distance + width <= 0 then return end
-  if self.after_transfer > 0 and (not own or pc == self.starter) then return end
+  -- An emulator that is stepped reports only an instruction's own reads, and when its registers have changed.
+  own = own or done == true and self.kind == "read"
+  if self.after_transfer > 0 and (not own or pc == self.starter or self.kind == "read") then return end
   if told_pc then self:close() end
   if told_pc and not done then self:look() end
   -- One instruction may touch the place twice.
   self.open = self.open or own and self:count_instruction(pc) or self:count("dma", function()
-    self.note = "a DMA wrote here; its source is unseen"
+    self.note = self.kind == "write" and "a DMA wrote here; its source is unseen" or nil
     return { dma = "DMA" }
   end)
   if not self.in_memory then
@@ -165,23 +167,28 @@ end
 
 ---The register that starts a transfer has been written.
 ---@param transfer Transfer
----@param address integer the place's
+---@param addresses integer[] the place's
 ---@param pc? integer
 ---@param value? integer
-function Accesses:on_transfer(transfer, address, pc, value)
+function Accesses:on_transfer(transfer, addresses, pc, value)
   pc = pc or self.running
   if not pc then return end
   value = value_written(pc, transfer.register, value)
-  local source = value and transfer.source and transfer.source(value, address, areas.probe())
-  if source == false then return end
-  if not source then
+  local ask, found = self.kind == "read" and transfer.reads or transfer.source, nil
+  for _, address in ipairs(value and ask and addresses or {}) do
+    found = ask(value, address, areas.probe())
+    if found ~= false then break end
+  end
+  if found == false then return end
+  if not found then
     self.note = ("%s was started meanwhile, and where it reads and writes is unseen here"):format(transfer.name)
     return
   end
   self:close()
-  local row = self:count_instruction(pc, transfer.name .. (source >> 8))
+  local source = found ~= true and found or nil
+  local row = self:count_instruction(pc, transfer.name .. ((source or 0) >> 8))
   row.dma, row.source, row.old = transfer.name, row.source or source, nil
-  self.starter, self.after_transfer = pc, transfer.instructions or 3
+  self.starter, self.after_transfer = pc, transfer.instructions or 2
 end
 
 return Accesses

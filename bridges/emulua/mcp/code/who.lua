@@ -51,20 +51,29 @@ local function watch_place(kind, place, length, accesses)
   end)
 end
 
+---@param kind "read"|"write"
 ---@param place Place
 ---@param accesses Accesses
 ---@return table? watch
-local function watch_transfers(place, accesses)
-  local aliases = targets.of(place, 1).addresses
+local function watch_transfers(kind, place, accesses)
+  local own, from_place = targets.of(place, 1)
   for _, transfer in ipairs(host.game().console.transfers or {}) do
-    for _, alias in ipairs(aliases) do
-      if alias >= transfer.first and alias <= transfer.last then
-        accesses.transfer = transfer
-        local target, distance = targets.of({ address = transfer.register }, 1)
-        return (timeline.watch("write", target, function(used, pc, _, value)
-          if distance(used) == 0 then accesses:on_transfer(transfer, alias, pc, value) end
-        end))
-      end
+    local reached = {}
+    for _, alias in ipairs(own.addresses) do
+      local reaches = kind == "read" and transfer.reads or kind == "write" and alias >= transfer.first
+        and alias <= transfer.last
+      reached[#reached + 1] = reaches and alias or nil
+    end
+    if reached[1] then
+      accesses.transfer = kind == "write" and transfer or nil
+      local target, distance = targets.of({ address = transfer.register }, 1)
+      return (timeline.watch("write", target, function(used, pc, _, value)
+        local shown = {}
+        for _, alias in ipairs(distance(used) == 0 and reached or {}) do
+          shown[#shown + 1] = from_place(alias) == 0 and alias or nil -- Another bank may be there.
+        end
+        if shown[1] then accesses:on_transfer(transfer, shown, pc, value) end
+      end))
     end
   end
 end
@@ -102,7 +111,7 @@ local function watch(kind, where, action, type_name)
   end)
   do
     local watching <close>, tells_pc = watch_place(kind, place, number.size, accesses)
-    local _ <close> = kind == "write" and watch_transfers(place, accesses)
+    local _ <close> = watch_transfers(kind, place, accesses)
     local _ <close> = not tells_pc and timeline.watch("exec", nil, function(pc) accesses:on_instruction(pc) end)
     play()
     accesses.note = watching.lapsed or accesses.note
