@@ -136,6 +136,7 @@ def test_each_area_agrees_with_the_emulators_bus(tmp_path, name, system):
 
 
 def test_a_search_keeps_the_bank(color):
+    color.run("mcp.write('wram:0x0', ('\\0'):rep(0x8000))")  # Some emulators start with noise there.
     color.run(
         "cpu.write(0xFF70, 1) mcp.write(0x3123, 0xBEEF, 'u16', 'wram') s = mcp.search{value = 0xBEEF, type = 'u16'}"
     )

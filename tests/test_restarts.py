@@ -210,6 +210,12 @@ def test_patches_are_known_after_the_bridge_is_loaded_again(host, lua, action):
     assert lua.execute("mcp.unpatch('all') return mcp.bytes(0x3000, 3, 'rom')").value == original
 
 
+def test_a_reply_arrives_when_only_its_folder_was_deleted(host, lua):
+    shutil.rmtree(host.home.replies)
+    assert lua.execute("kept").value == "state"
+    host.spent = False
+
+
 def test_five_loads_run_a_request_once(host, lua):
     for _ in range(4):
         reload(host, "load")

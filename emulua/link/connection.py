@@ -184,6 +184,8 @@ class _Watch:
         """Raises ConnectionError if the bridge is gone."""
         self._looks += 1
         card, name = self._cards.read(self._card.id), self._card.name
+        if not self._home.replies.is_dir():  # The bridge keeps its reply until there is a folder for it.
+            self._home.prepare()
         if self._ticket.lost():
             self._home.prepare()
             if not self._cards.lives(self._card):
