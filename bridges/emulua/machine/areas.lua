@@ -67,6 +67,14 @@ function areas.within(area, address)
   return distance >= 0 and nth < area.count and inner < area.size and inner or nil, nth
 end
 
+---@param address integer
+---@return BoundArea? the first that covers it
+function areas.at(address)
+  for _, area in ipairs(areas.all()) do
+    if areas.within(area, address) then return area end
+  end
+end
+
 ---Only a size that is a power of two repeats in a way that all boards share.
 ---@param region Region
 ---@param offset integer

@@ -9,17 +9,17 @@ local ALL_THREE = "Mesen, mGBA and BizHawk can"
 
 ---For each: the adapter's fields that it takes, what it is in words, and where else it is to be had.
 local NEEDS = {
-  hold = { "stands_still", "hold the game still", ALL_THREE },
-  frames = { "frame_event", "count exact frames", ALL_THREE },
-  input = { "buttons set_buttons frame_event", "press buttons", ALL_THREE },
-  pictures = { "screenshot", "show its picture", ALL_THREE },
-  states = { "save_state load_state", "save and load states", ALL_THREE },
-  patches = { "", "show scripts this game's ROM", "Mesen and mGBA do, for their systems" },
-  registers = { "registers", "show the CPU's registers", ALL_THREE },
-  watch = { "watch registers", "watch the CPU", ALL_THREE },
-  step = { "watch registers stands_still", "run single instructions", ALL_THREE },
-  coverage = { "code_log", "show a code/data log", "Mesen does" },
-  reset = { "reset", "reset the console", ALL_THREE },
+  hold = { { "stands_still" }, "hold the game still", ALL_THREE },
+  frames = { { "frame_event" }, "count exact frames", ALL_THREE },
+  input = { { "buttons", "set_buttons", "frame_event" }, "press buttons", ALL_THREE },
+  pictures = { { "screenshot" }, "show its picture", ALL_THREE },
+  states = { { "save_state", "load_state" }, "save and load states", ALL_THREE },
+  patches = { {}, "show scripts this game's ROM", "Mesen and mGBA do, for their systems" },
+  registers = { { "registers" }, "show the CPU's registers", ALL_THREE },
+  watch = { { "watch", "registers" }, "watch the CPU", ALL_THREE },
+  step = { { "watch", "registers", "stands_still" }, "run single instructions", ALL_THREE },
+  coverage = { { "code_log" }, "show a code/data log", "Mesen does" },
+  reset = { { "reset" }, "reset the console", ALL_THREE },
 }
 
 ---@param name string
@@ -27,7 +27,7 @@ local NEEDS = {
 local function lack(name)
   local game, need = host.game(), NEEDS[name]
   local missing = name == "patches" and not game.regions.rom
-  for field in string.gmatch(need[1], "%S+") do missing = missing or not host.adapter[field] end
+  for _, field in ipairs(need[1]) do missing = missing or not host.adapter[field] end
   return game.lacks[name] or missing and ("%s cannot %s; %s"):format(host.adapter.name, need[2], need[3]) or nil
 end
 

@@ -187,12 +187,8 @@ end
 ---@param address integer
 ---@return boolean it matters in which bank something there lies
 function map.has_banks(address)
-  for _, area in ipairs(areas.all()) do
-    if areas.within(area, address) then
-      return area.memory.is_rom or area.bank ~= nil and area.memory.size > area.size
-    end
-  end
-  return false
+  local area = areas.at(address)
+  return area ~= nil and (area.memory.is_rom or area.bank ~= nil and area.memory.size > area.size)
 end
 
 return map

@@ -21,7 +21,7 @@ local FUNCTIONS = {
   symbols = "symbols(file)",
 }
 
-local library = { FUNCTIONS = FUNCTIONS }
+local library = {}
 
 ---Read every file that is compiled later, while the bridge's folder is sure to be reachable.
 ---@param kind string the emulator's

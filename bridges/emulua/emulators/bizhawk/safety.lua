@@ -83,10 +83,8 @@ end
 ---@param address integer
 ---@return boolean
 local function reaches_rom(address)
-  for _, area in ipairs(areas.all()) do
-    if areas.within(area, address) then return area.memory.is_rom == true end
-  end
-  return false
+  local area = areas.at(address)
+  return area ~= nil and area.memory.is_rom == true
 end
 
 ---@param name string of a function that writes

@@ -19,7 +19,7 @@ listen("endFrame", function(cpu)
   if breathing then
     hooks.frames_asleep = hooks.frames_asleep + 1
     if hooks.frames_asleep < MOST_SLEEPING_FRAMES then return end
-    breath.give_up() -- A memories.CPU that runs no instruction has changed nothing, and gives no leave to load a state.
+    breath.give_up() -- A CPU that runs no instruction has changed nothing, and gives no leave to load a state.
   end
   controls.at_frame_end = true
   hooks.tidy_hooks()

@@ -116,8 +116,8 @@ function adapter.locate(address)
 end
 
 function adapter.bank(region)
-  local state = emu.getState()
   if region ~= "sram" then return nil end
+  local state = emu.getState()
   -- An MBC1 heeds the number only in its second mode.
   return state["cart.mode"] == false and 0 or state["cart.ramBank"] or state["cart.flash.selectedBank"]
     and state["cart.flash.selectedBank"] // 0x10000

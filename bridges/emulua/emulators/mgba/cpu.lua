@@ -79,11 +79,11 @@ local function spare_register(name)
 end
 
 function adapter.set_register(name, value)
-  -- Setting the counter of the ARM fills its pipeline from there.
   emu:writeRegister(name, value > 0x7FFFFFFF and value - (1 << 32) or value)
   states.settle()
 end
 
+-- Setting the counter of the ARM fills its pipeline from there.
 function adapter.refetch()
   adapter.set_register("pc", adapter.registers().pc)
 end
