@@ -20,6 +20,7 @@ if not import then return emu.log("emulua: open the mesen.lua that `emulua setup
 local bridge = import("core.bridge")
 local adapter = import("emulators.mesen.adapter")
 
+import("emulators.mesen.clock")
 import("emulators.mesen.cpu")
 import("emulators.mesen.api")
 

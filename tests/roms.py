@@ -86,3 +86,18 @@ def asleep_gba():
     start = 8 + 4 * int.from_bytes(rom[:3], "little")
     rom[start : start + 8] = bytes.fromhex("0000 02EF FDFF FFEA")
     return bytes(rom)
+
+
+#: Copies the seven bytes of the cartridge's clock to 0x02000000, for ever.
+GBA_CLOCK_READING = """
+    0203A0E3 0110A0E3 B81CC0E1 0710A0E3 B61CC0E1 0110A0E3 B41CC0E1 0510A0E3 B41CC0E1 A620A0E3 0830A0E3 011002E2
+    8110A0E1 041081E3 B41CC0E1 011081E3 B41CC0E1 A220A0E1 013053E2 F6FFFF1A 0510A0E3 B61CC0E1 0244A0E3 0410A0E3
+    B41CC0E1 0510A0E3 B41CC0E1 B41CD0E1 021001E2 0113A0E1 A22081E1 013083E2 070013E3 0120C404 380053E3 F2FFFF1A
+    0110A0E3 B41CC0E1 011AA0E3 011051E2 FDFFFF1A D8FFFFEA"""
+
+
+def clock_reading_gba():
+    rom, code = bytearray((GAMES / "quest.gba").read_bytes()), bytes.fromhex(GBA_CLOCK_READING)
+    rom[0xAC:0xB0], rom[0xC4:0xCA] = b"AXVE", bytes(6)  # By this code, emulators give a cartridge a clock.
+    rom[:4], rom[0x200 : 0x200 + len(code)] = bytes.fromhex("7E0000EA"), code
+    return bytes(rom) + b"SIIRTC_V001\0"

@@ -184,19 +184,24 @@ def test_a_cartridges_clock_replays(tmp_path, name):
                 assert "1 passed" in run_pytest(tmp_path / "test_it.py", f"--emulua-rom={rig.host.rom}").stdout
 
 
-@pytest.mark.parametrize("name", each(["mesen-core", "bizhawk-real"]))
-def test_a_clock_that_follows_the_wall_is_named(home, tmp_path, name):
+@pytest.mark.parametrize("name", each(["mgba", "mesen-core", "bizhawk-real"]))
+def test_a_gba_cartridges_clock_replays_or_is_named(home, tmp_path, name):
     host = HOSTS[name](home, tmp_path, "quest.gba")
-    rom = bytearray(host.rom.read_bytes())
-    start = 8 + 4 * int.from_bytes(rom[:3], "little")
-    rom[0xAC:0xB0], rom[0xC4:0xCA] = b"AXVE", bytes(6)  # By this code, emulators give a cartridge a clock.
-    rom[:4] = (0xEA000000 | (start + 0x100 - 8) // 4).to_bytes(4, "little")
-    rom[start + 0x100 : start + 0x110] = bytes.fromhex("0203A0E3 0110A0E3 B81CC0E1 FEFFFFEA")  # Opens its port.
-    host.rom.write_bytes(rom + b"SIIRTC_V001\0")
+    time_now = "return mcp.read(0x02000000, 'u32'), mcp.read(0x02000006)"
+    host.rom.write_bytes(roms.clock_reading_gba())
     with host, emulua.connect() as game:
-        game.execute("mcp.wait(5)")
-        checked = cli(home, "replay", game.execute("mcp.hold() mcp.wait(1)").seq, "--check")
-        assert "takes the cartridge's clock from the wall" in checked.stdout + checked.stderr
+        game.execute("mcp.release() mcp.wait(5)")
+        first = game.execute(f"mcp.hold() mcp.wait(2) {time_now}")
+        time.sleep(1.1)
+        last = game.execute(f"mcp.wait(125) {time_now}")
+        time.sleep(1.1)
+        checked = cli(home, "replay", f"{first.seq}-{last.seq}", "--check")
+        if host.kind == "bizhawk":
+            assert "RTC Use Real Time" in checked.stdout + checked.stderr
+            return
+        assert (checked.returncode, checked.stderr) == (0, "")
+        assert (int(f"{last.values[1]:x}") - int(f"{first.values[1]:x}")) % 60 == 2
+        assert game.execute(f"mcp.release() mcp.wait(5) {time_now}").values[0] == last.values[0]  # The date.
 
 
 def test_random_numbers_and_ids_replay(home, tmp_path):

@@ -13,5 +13,6 @@
 ---@field coverage_mark? string
 ---@field picture? string what the screen showed in `picture_frame`
 ---@field picture_frame? integer
+---@field epoch? {time: integer, frame: integer} the time at a frame, for a clock that counts frames in a hold
 ---@field recorded? table in a replay, what `mcp.info` told the calls when they were recorded
 return {}

@@ -123,10 +123,6 @@ function adapter.bank(region)
     and state["cart.flash.selectedBank"] // 0x10000
 end
 
-function adapter.wall_clock()
-  return console_type == "Gba" and emu.getState()["cart.rtc.lastUpdateTime"] ~= nil
-end
-
 function adapter.code_log()
   return emu.getCdlData(host.game().regions.rom.handle)
 end

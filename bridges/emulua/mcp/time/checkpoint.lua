@@ -28,7 +28,7 @@ function checkpoint.snapshot()
   local state, info = machine.save(), import("mcp.replies").info()
   state.frame, state.random, state.held = timeline.frame(), workspace.random, hold.held
   state.setting = { patches = patches.stored(), freezes = freezes.stored(), symbols = symbols.table().files,
-    last_id = callbacks.last_id,
+    last_id = callbacks.last_id, epoch = workspace.epoch,
     info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder } }
   return machine.encode(state)
 end
@@ -36,7 +36,7 @@ end
 ---Have a replay's calls find what the recorded ones did.
 ---@param setting table
 local function restore_setting(setting)
-  workspace.recorded = setting.info
+  workspace.recorded, workspace.epoch = setting.info, setting.epoch
   patches.replace_all(setting.patches)
   freezes.clear()
   for _, freeze in ipairs(setting.freezes) do
@@ -75,6 +75,7 @@ function checkpoint.take()
   if not capabilities.has("states") then return end
   local function where() return host.adapter.registers and tasks.on_host(host.adapter.registers).pc end
   if asleep_at and asleep_at == where() then return end
+  workspace.epoch = workspace.recorded and workspace.epoch or { time = os.time(), frame = timeline.frame() }
   local ok, state = pcall(checkpoint.snapshot)
   asleep_at = not ok and request.start_frame ~= timeline.frame() and where() or nil
   if not ok then return end
