@@ -1,4 +1,4 @@
-"""Run Lua inside Mesen 2, mGBA and BizHawk. See `connect` and `launch`."""
+"""Run Lua inside a game emulator. See `connect`, `launch` and `attach`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from emulua.errors import EmuluaError, NoEmulatorError
 
 if TYPE_CHECKING:
-    from emulua.api import Emulator, connect, launch
+    from emulua.api import Emulator, attach, connect, launch
     from emulua.result import Opaque, Result, SnippetError
 
 __version__ = "0.1.0"
@@ -17,6 +17,7 @@ __all__ = [
     "Opaque",
     "Result",
     "SnippetError",
+    "attach",
     "connect",
     "launch",
 ]

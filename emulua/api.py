@@ -84,8 +84,24 @@ def connect(
     unsafe: bool = False,
     via: str = "python",
 ) -> Emulator:
-    """Connect to a running emulator: by id, by kind ("mesen", "mgba", "bizhawk"), or the only one."""
+    """Connect to a running emulator: by id, by kind (such as "mesen"), or the only one."""
     return Emulator(Client(via, transport=transport, unsafe=unsafe), emulator)
+
+
+def attach(
+    emulator: str,
+    port: int | None = None,
+    *,
+    transport: Transport | None = None,
+    unsafe: bool = False,
+    via: str = "python",
+) -> Emulator:
+    """Connect to a running "retroarch" or "pcsx2". It runs on after the `with` block."""
+    from emulua import launcher
+
+    client = Client(via, transport=transport, unsafe=unsafe)
+    card, started = launcher.attach(client.home, emulator, port)
+    return Emulator(client, card.id, started)
 
 
 def launch(
@@ -100,6 +116,7 @@ def launch(
     """Start an emulator on a ROM, which ends with the `with` block or with this process.
 
     Game Boy and GBA games get the embedded mGBA, held at power-on, unless `emulator` names another kind.
+    Others get Mesen or BizHawk, or without those a libretro core.
     A `private` one is hidden from other clients, and starts with no battery save.
     """
     from emulua.launcher import start

@@ -12,7 +12,6 @@ import os
 import re
 import threading
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,9 +25,6 @@ _log = logging.getLogger(__name__)
 _CRC32 = re.compile("[0-9A-Fa-f]{8}")
 # The names of battery copies have only this much of a hash, from its end.
 _KEY_DIGITS = 12
-_HEADER_BYTES = {b"NES\x1a": 16, b"FDS\x1a": 16, b"LYNX": 64, b"\x01ATARI7800": 128, b"\x03ATARI7800": 128}
-# A copier's header has no mark, and shows only in the file's size.
-_COPIER_BYTES, _COPIED = 512, (".sfc", ".smc", ".swc", ".fig", ".pce", ".sms", ".gg")
 # Mesen and BizHawk each put a sign between an archive and the member that they run.
 _MEMBER = re.compile(r"(?<=\.zip)[\x01|].*", re.IGNORECASE | re.DOTALL)
 
@@ -57,11 +53,6 @@ def find(home: Home, rom_hash: str | None, *files: str | None) -> str | None:
     return None
 
 
-def _without_header(name: str, data: bytes) -> bytes:
-    copier = Path(name).suffix.lower() in _COPIED and len(data) % 1024 == _COPIER_BYTES
-    return data[next((size for mark, size in _HEADER_BYTES.items() if data.startswith(mark)), _COPIER_BYTES * copier) :]
-
-
 def _candidates(file: Path) -> Iterator[tuple[str, bytes]]:
     if file.suffix.lower() == ".zip":
         with zipfile.ZipFile(file) as archive:
@@ -79,12 +70,12 @@ def _from_file(file: Path, stamp: str, key: str) -> str | None:
     """`stamp` is for the cache, which keeps each call from reading a file that does not fit."""
     try:
         for name, data in _candidates(file) if file.is_file() else ():
-            rom = _without_header(name, data)
+            rom = roms.without_header(name, data)
             hashes = (
                 hashlib.new(kind, part, usedforsecurity=False) for kind in ("sha1", "md5") for part in (data, rom)
             )
             if any(each.hexdigest().endswith(key) for each in hashes):
-                return f"{zlib.crc32(rom):08X}"
+                return roms.fingerprint(Path(name), data)
     except roms.UNZIP_ERRORS as error:
         _log.info("cannot read %s for its identity: %s", file, error)
     _log.info("%s holds no ROM whose hash ends in %s", file, key)

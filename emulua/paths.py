@@ -12,7 +12,7 @@ _DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 BRIDGES = _DATA / "bridges"
 DEMO_GAME = _DATA / "games" / "quest.gb"
 
-KINDS = ("mesen", "mgba", "bizhawk")
+KINDS = ("mesen", "mgba", "bizhawk", "libretro", "retroarch", "pcsx2")
 
 
 class Home:

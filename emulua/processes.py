@@ -41,6 +41,15 @@ class Threads:
         return sum(now - before.get(thread, now) >= (self._when - began) * _SPINNING for thread, now in used.items())
 
 
+def named(program: str) -> list[psutil.Process]:
+    """Those whose name has this in it, in any case."""
+    return [process for process in psutil.process_iter(["name"]) if program in (process.info["name"] or "").lower()]
+
+
+def udp_ports(process: psutil.Process) -> set[int]:
+    return {connection.laddr.port for connection in process.net_connections("udp") if connection.laddr}
+
+
 def command_of(pid: int) -> list[str] | None:
     try:
         return psutil.Process(pid).cmdline() if pid else None

@@ -116,8 +116,8 @@ class Result:
         reply = self.reply
         parts = [f"seq: {reply.seq}"]
         if reply.frame is not None:
-            parts += [f"frame: {reply.frame}" + " (held)" * reply.held, f"callbacks: {reply.callbacks}"]
-            parts += [f"bridge_errors: {reply.errors}"]
+            parts += [f"frame: {reply.frame}" + " (held)" * reply.held + " (by the clock)" * reply.by_clock]
+            parts += [f"callbacks: {reply.callbacks}", f"bridge_errors: {reply.errors}"]
         return "  ".join(parts + [f"emulator: {self.emulator}"] * bool(self.emulator))
 
 

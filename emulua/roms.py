@@ -1,5 +1,6 @@
 """Checks that a file is a ROM, and makes the copy that a launched emulator runs on."""
 
+import hashlib
 import lzma
 import os
 import shutil
@@ -10,7 +11,7 @@ from pathlib import Path
 from emulua.errors import EmuluaError
 
 HANDHELD = (".gb", ".gbc", ".sgb", ".gba")
-_OTHERS = (".nes", ".fds", ".unf", ".sfc", ".smc", ".pce", ".sms", ".gg", ".sg", ".ws", ".wsc", ".md", ".gen")
+_OTHERS = (".nes", ".fds", ".unf", ".sfc", ".smc", ".pce", ".sms", ".gg", ".sg", ".ws", ".wsc", ".md", ".gen", ".a26")
 _DISCS = (".cue", ".ccd", ".mds", ".toc", ".gdi", ".m3u", ".iso", ".chd", ".xml")
 # What emulators load by themselves from beside a ROM: patches, and debug information.
 _COMPANIONS = (".ips", ".bps", ".ups", ".dbg", ".mlb", ".sym", ".fns", ".cdb", ".elf")
@@ -24,6 +25,9 @@ _MARKS = {
     ".nes": (0, b"NES\x1a"),
 }
 _SAME_AS = {".gbc": ".gb", ".sgb": ".gb"}
+_HEADER_BYTES = {b"NES\x1a": 16, b"FDS\x1a": 16, b"LYNX": 64, b"\x01ATARI7800": 128, b"\x03ATARI7800": 128}
+# A copier's header has no mark, and shows only in the file's size.
+_COPIER_BYTES, _COPIED = 512, (".sfc", ".smc", ".swc", ".fig", ".pce", ".sms", ".gg")
 
 
 def locate(rom: Path) -> Path:
@@ -58,6 +62,18 @@ def copy(rom: Path, data: bytes, target: Path) -> None:
     for suffix in _COMPANIONS:
         if rom.with_suffix(suffix).is_file():
             shutil.copyfile(rom.with_suffix(suffix), target.with_suffix(suffix))
+
+
+def without_header(name: str, data: bytes) -> bytes:
+    copier = Path(name).suffix.lower() in _COPIED and len(data) % 1024 == _COPIER_BYTES
+    return data[next((size for mark, size in _HEADER_BYTES.items() if data.startswith(mark)), _COPIER_BYTES * copier) :]
+
+
+def fingerprint(rom: Path, data: bytes) -> str:
+    """A ROM's identity. A disc, of which there is no `data`, gets a longer mark that only its name decides."""
+    if data:
+        return f"{zlib.crc32(without_header(rom.name, data)):08X}"
+    return hashlib.sha256(os.fsencode(rom.name)).hexdigest()[:16].upper()
 
 
 def is_handheld(rom: Path) -> bool:

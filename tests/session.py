@@ -38,7 +38,13 @@ class Answer:
         return self.whole
 
 
+class RefusedError(Exception):
+    """A call has failed with one of its session's `refusals`."""
+
+
 class Session:
+    refusals = ()
+
     def __init__(self, home, *options, env=None):
         self.home = home
         self._parameters = StdioServerParameters(
@@ -66,7 +72,10 @@ class Session:
         return self.portal.start_task_soon(self.client.call_tool, "execute_lua", arguments)
 
     def call(self, code, **arguments):
-        return Answer(self.begin(code, **arguments).result())
+        answer = Answer(self.begin(code, **arguments).result())
+        if answer.failed and any(refusal in answer.text for refusal in self.refusals):
+            raise RefusedError(answer.text)
+        return answer
 
     def ok(self, code, **arguments):
         answer = self.call(code, **arguments)

@@ -11,7 +11,7 @@ LAYERS = [
     ["paths", "pictures", "processes", "roms", "source"],
     ["install", "logs"],
     ["scratch"],
-    ["services"],
+    ["hosts", "services"],
     ["link"],
     ["identity", "result"],
     ["journal", "launcher"],

@@ -37,7 +37,7 @@ class _Group(click.Group):
 )
 @click.version_option(__version__)
 def main() -> None:
-    """Run Lua inside Mesen 2, mGBA and BizHawk, from a model or by hand.
+    """Run Lua inside a game emulator, from a model or by hand.
 
     Start with `emulua demo`, or with `emulua setup` for your own emulator. The exit status is 0 for success,
     1 for a failure or a difference, 2 for wrong usage and 130 after Ctrl-C.

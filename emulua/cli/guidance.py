@@ -3,17 +3,31 @@
 import json
 import os
 import sys
+import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 from emulua import install
 from emulua.client import Client
 from emulua.errors import EmuluaError
-from emulua.launcher import embedded, programs
+from emulua.launcher import cores, embedded, programs
 from emulua.link.messages import Request
 from emulua.paths import Home
 
 Finding = tuple[Literal["ok", "note", "problem"], str]
+
+_RETROARCH = (
+    "RetroArch: under Settings > Network, switch on Network Commands (network_cmd_enable), and for input Network "
+    "RetroPad and User 1 Network RetroPad (network_remote_enable, network_remote_enable_user_p1). Restart it, then: "
+    "emulua attach retroarch. RetroArch then listens on every interface, with no password, so anyone on your network "
+    "can control it unless a firewall blocks UDP ports 55355 and 55400"
+)
+_PCSX2 = "PCSX2: tick Enable under Settings > Advanced > PINE Settings (EnablePINE), then: emulua attach pcsx2"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 110, initial_indent="  ", subsequent_indent=" " * 11)
 
 
 def steps(home: Home) -> str:
@@ -32,6 +46,11 @@ def steps(home: Home) -> str:
            {home.bridges / "mesen.lua"}
   BizHawk  Tools > Lua Console, then Script > Open Script:
            {home.bridges / "bizhawk.lua"}
+
+   These two need no script.
+
+{_wrapped(_RETROARCH)}
+{_wrapped(_PCSX2)}
 
 2. Add the server to your MCP client.
 
@@ -70,6 +89,8 @@ def examine() -> Iterator[Finding]:
     else:
         yield "note", "the bridge scripts are not installed: run `emulua setup`"
     yield from _launchers(home)
+    yield "note", _RETROARCH
+    yield "note", _PCSX2
     yield from _emulators()
 
 
@@ -85,6 +106,11 @@ def _launchers(home: Home) -> Iterator[Finding]:
             yield "ok", f"{kind} can be launched: {program}"
         else:
             yield "problem" if program else "note", f"to launch {kind}, name it: emulua setup --{kind} PATH"
+    for rom in map(Path, ("game.nes", "game.sfc", "game.gb")):
+        try:
+            yield "ok", f"libretro can launch {rom.suffix} files: {cores.require(home, rom)}"
+        except EmuluaError as error:
+            yield "note", str(error)
 
 
 def _emulators() -> Iterator[Finding]:

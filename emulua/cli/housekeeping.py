@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from emulua.cli import options, show
+from emulua.hosts import DEFAULT_PORTS
 from emulua.paths import Home
 from emulua.source import printable
 
@@ -22,11 +23,12 @@ def _home() -> Home:
 @click.command()
 @click.option("--mesen", type=_PROGRAM, help="Remember Mesen's program, for launching.")
 @click.option("--bizhawk", type=_PROGRAM, help="Remember EmuHawk.exe or EmuHawkMono.sh, for launching.")
-def setup(**named: Path | None) -> None:
+@click.option("--core", "core_files", type=_PROGRAM, multiple=True, help="Remember a libretro core, for launching.")
+def setup(core_files: tuple[Path, ...], **named: Path | None) -> None:
     """Install the bridge scripts, and print the steps for each emulator and MCP client."""
     from emulua import install
     from emulua.cli import guidance
-    from emulua.launcher import programs
+    from emulua.launcher import cores, programs
 
     home = _home()
     install.bridges(home)
@@ -34,6 +36,8 @@ def setup(**named: Path | None) -> None:
     for kind, program in named.items():
         if program:
             programs.remember(home, kind, program)
+    for core in core_files:
+        show.note(f"{core.name} will run these: {' '.join(cores.remember(home, core))}")
     click.echo(guidance.steps(home))
 
 
@@ -70,7 +74,7 @@ def list_emulators(as_json: bool) -> None:
 
 @click.command("launch")
 @click.argument("rom", type=click.Path(path_type=Path))
-@click.option("--emulator", metavar="KIND", help="mesen, bizhawk, or mgba (embedded; for Game Boy and GBA).")
+@click.option("--emulator", metavar="KIND", help="mesen, bizhawk, libretro, or mgba (embedded; for Game Boy and GBA).")
 def launch_emulator(rom: Path, emulator: str | None) -> None:
     """Start an emulator on a ROM or a zip, with the bridge loaded. It runs until `emulua stop`."""
     from emulua import launcher
@@ -79,13 +83,23 @@ def launch_emulator(rom: Path, emulator: str | None) -> None:
 
 
 @click.command()
+@click.argument("kind", type=click.Choice(list(DEFAULT_PORTS), case_sensitive=False))
+@click.option("--port", type=int, help="RetroArch's command port, or PCSX2's PINE slot, if not the usual one.")
+def attach(kind: str, port: int | None) -> None:
+    """Connect to a RetroArch or PCSX2 that runs on this machine, until it quits or `emulua stop`."""
+    from emulua import launcher
+
+    click.echo(printable(launcher.attach(Home(), kind, port, detached=True)[0].describe()))
+
+
+@click.command()
 @click.argument("which", required=False, metavar="[ID|KIND]")
 @options.emulator
 def stop(which: str | None, emulator: str | None) -> None:
-    """End an emulator that emulua launched."""
+    """End an emulator that emulua launched, or detach from one."""
     from emulua import launcher
 
-    click.echo(f"stopped {launcher.stop(_home(), which or emulator, 'cli').id}")
+    click.echo(launcher.stop(_home(), which or emulator, "cli").farewell())
 
 
 @click.command()
@@ -137,4 +151,4 @@ def saves(copy_id: str | None, as_json: bool, emulator: str | None) -> None:
         show.note(f"`emulua saves --restore ID` puts one back; the files are in {home.saves}" if found else "no copies")
 
 
-COMMANDS = [setup, doctor, list_emulators, launch_emulator, stop, release, clear, saves]
+COMMANDS = [setup, doctor, list_emulators, launch_emulator, attach, stop, release, clear, saves]

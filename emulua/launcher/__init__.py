@@ -5,12 +5,17 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from emulua import install, roms, scratch
 from emulua.errors import EmuluaError
-from emulua.launcher import bizhawk, embedded, mesen, programs, saves
+from emulua.hosts import DEFAULT_PORTS
+from emulua.launcher import bizhawk, cores, embedded, mesen, programs, saves
 from emulua.link import origin
 from emulua.link.cards import Cards
 from emulua.link.messages import PRIVATE, Card
@@ -19,12 +24,13 @@ from emulua.paths import BRIDGES, KINDS, Home
 
 _log = logging.getLogger(__name__)
 
-_SLOW_SECONDS, _START_SECONDS, _STOP_SECONDS = 1, 45, 10
+_SLOW_SECONDS, _START_SECONDS, _STOP_SECONDS = 1, 45, 20
 # How long a bridge gets to keep the game's save, and to close its emulator if it can.
-_GRACE = {"mgba": 3, "mesen": 1, "bizhawk": 5}
+_GRACE = {"mgba": 3, "mesen": 1, "bizhawk": 5, "libretro": 3, "retroarch": 15, "pcsx2": 15}
 # With none, the process is killed, which would leave the real program behind a launcher script running.
-_THROWAWAY_GRACE = _GRACE | {"mgba": 0, "mesen": 0.01}
+_THROWAWAY_GRACE = _GRACE | {"mgba": 0, "mesen": 0.01, "libretro": 0}
 _MISSING_LIBRARY = 127
+_SIDE_PROCESS = [sys.executable, "-P", "-m", "emulua.hosts"]
 
 
 @dataclass
@@ -38,17 +44,31 @@ class Launched:
         Cards(self.home).all()  # This clears its files away.
 
 
-def _choose_kind(home: Home, rom: Path, kind: str | None) -> str:
-    if kind is None and not roms.is_known(rom):
+def _default_kind(home: Home, rom: Path) -> str:
+    """An emulator with a debugger if one can take the ROM, and otherwise a libretro core."""
+    if not roms.is_known(rom):
+        if cores.find(home, rom):
+            return "libretro"
         raise EmuluaError(f"{rom.name} does not look like a ROM; name the emulator if it is one")
-    if kind is None:
-        if roms.is_handheld(rom) and sys.platform != "win32":
+    if roms.is_handheld(rom):
+        with tolerate(_log, "have the embedded mGBA", EmuluaError):
+            embedded.host_program()
             return "mgba"
-        return "bizhawk" if programs.find(home, "bizhawk") and not programs.find(home, "mesen") else "mesen"
+    if programs.find(home, "mesen") and rom.suffix.lower() not in mesen.CANNOT_RUN:
+        return "mesen"
+    return "bizhawk" if programs.find(home, "bizhawk") else "libretro"
+
+
+def _choose_kind(home: Home, rom: Path, kind: str | None) -> str:
+    if kind is None:
+        return _default_kind(home, rom)
+    if kind.lower() in DEFAULT_PORTS:
+        raise EmuluaError(f"emulua does not launch {kind.lower()}: the person starts it, and `attach` connects to it")
     if kind.lower() not in KINDS:
-        raise EmuluaError(f"cannot launch {kind!r}; the kinds are {', '.join(KINDS)}")
+        kinds = ", ".join(kind for kind in KINDS if kind not in DEFAULT_PORTS)
+        raise EmuluaError(f"cannot launch {kind!r}; the kinds are {kinds}")
     if kind.lower() == "mgba" and roms.is_known(rom) and not roms.is_handheld(rom):
-        raise EmuluaError(f"mGBA runs only Game Boy and GBA games; launch {rom.name} in mesen or bizhawk")
+        raise EmuluaError(f"mGBA runs only Game Boy and GBA games; launch {rom.name} in mesen, bizhawk or libretro")
     return kind.lower()
 
 
@@ -63,17 +83,31 @@ class _Launch:
     detached: bool
     private: bool
     save: saves.Start | None = None
+    #: For a side process that attaches.
+    port: int | None = None
 
     def file(self, suffix: str) -> Path:
         return self.home.run / f"{self.folder.name}.{suffix}"
+
+
+@contextmanager
+def _own_folder(home: Home, private: bool) -> Iterator[Path]:
+    """It stays unless the start fails."""
+    folder = scratch.make(home, PRIVATE * private + os.urandom(6).hex(), os.getpid())
+    try:
+        yield folder
+    except BaseException as error:
+        scratch.remove(folder)
+        if isinstance(error, OSError):
+            raise EmuluaError(f"cannot launch: {error.filename or home.root}: {error.strerror}") from error
+        raise
 
 
 def start(home: Home, rom: Path, kind: str | None, *, private: bool = False, detached: bool = False) -> Launched:
     """Start an emulator, and wait for its bridge. Unless `detached`, it ends when this process does."""
     home.prepare()
     rom = roms.locate(rom)
-    folder = scratch.make(home, PRIVATE * private + os.urandom(6).hex(), os.getpid())
-    try:
+    with _own_folder(home, private) as folder:
         origin.note(folder, rom)
         name, data = roms.read(rom)
         kind = _choose_kind(home, Path(name), kind)
@@ -82,12 +116,45 @@ def start(home: Home, rom: Path, kind: str | None, *, private: bool = False, det
             mark = folder.name if private else saves.mark(rom)
             launch.rom = folder / (mesen.copy_name(name, mark) if kind == "mesen" else name)
             roms.copy(rom, data, launch.rom)
+        if kind == "libretro":
+            return _start_core(launch, rom, cores.require(home, Path(name)))
         return _start_embedded(launch, rom) if kind == "mgba" else _start_users(launch, rom, name)
-    except BaseException as error:
-        scratch.remove(folder)
-        if isinstance(error, OSError):
-            raise EmuluaError(f"cannot launch: {error.filename or home.root}: {error.strerror}") from error
-        raise
+
+
+def attach(home: Home, kind: str | None, port: int | None, *, detached: bool = False) -> tuple[Card, Launched | None]:
+    """Connect to the person's RetroArch or PCSX2, through a side process. Each has one, so it may be there already."""
+    kind = (kind or "").lower()
+    if kind not in DEFAULT_PORTS:
+        raise EmuluaError(f"attach is for {' or '.join(DEFAULT_PORTS)}; say which. Other emulators load the bridge")
+    port = DEFAULT_PORTS[kind] if port is None else port
+    if not 0 < port < 1 << 16:
+        raise EmuluaError(f"a port is from 1 to 65535, not {port}")
+    home.prepare()
+    with FileLock(home.root / "attach.lock"):
+        for card in Cards(home).all():
+            if (card.kind, card.attached) == (kind, port):
+                return card, None
+        with _own_folder(home, private=False) as folder:
+            launch = _Launch(home, kind, folder, Path(), detached, private=False, port=port)
+            attached = _run(launch, [*_SIDE_PROCESS, kind, str(port)])
+            return attached.card, attached
+
+
+def _save_to_start_from(launch: _Launch, rom: Path, persons: Path | None) -> list[str]:
+    """The last argument of a host that has no window."""
+    if launch.private:
+        return []
+    launch.save = saves.choose(launch.home, launch.kind, rom, persons)
+    (launch.folder / "start.save").write_bytes(launch.save.content)
+    return [str(launch.folder / "start.save")]
+
+
+def _start_core(launch: _Launch, rom: Path, core: Path) -> Launched:
+    bios = next(iter(cores.retroarchs_folders("system_directory", "system")), launch.home.root / "system")
+    own_saves = launch.folder if launch.private else launch.home.launched_saves / "libretro"
+    own_saves.mkdir(exist_ok=True)
+    command = [*_SIDE_PROCESS, "libretro", *map(str, (core, launch.rom, bios, own_saves))]
+    return _run(launch, command + _save_to_start_from(launch, rom, cores.persons_save(rom)))
 
 
 def _start_users(launch: _Launch, rom: Path, name: str) -> Launched:
@@ -106,11 +173,7 @@ def _start_users(launch: _Launch, rom: Path, name: str) -> Launched:
 
 
 def _start_embedded(launch: _Launch, rom: Path) -> Launched:
-    arguments = [str(BRIDGES / "mgba.lua"), str(launch.rom)]
-    if not launch.private:
-        launch.save = saves.choose(launch.home, launch.kind, rom, rom.with_suffix(".sav"))
-        (launch.folder / "start.save").write_bytes(launch.save.content)
-        arguments.append(str(launch.folder / "start.save"))
+    arguments = [str(BRIDGES / "mgba.lua"), str(launch.rom), *_save_to_start_from(launch, rom, rom.with_suffix(".sav"))]
     try:
         return _run(launch, [str(embedded.host_program()), *arguments])
     except _EndedError as error:
@@ -129,7 +192,7 @@ def _spawn(launch: _Launch, command: list[str]) -> "subprocess.Popen[bytes]":
     guardian = [sys.executable, "-P", str(Path(__file__).with_name("guardian.py"))]
     guardian += [str(launch.home.run / launch.folder.name), str(launch.folder)]
     variables = {"HOME": launch.home.root, "LAUNCH": launch.folder.name, "ROM": launch.rom}
-    variables |= {"SAVE": launch.save.name if launch.save else ""}
+    variables |= {"SAVE": launch.save.name if launch.save else "", "ATTACHED": launch.port or ""}
     _log.info("launching %r", command)
     with launch.file("log").open("wb") as errors:
         return subprocess.Popen(
@@ -151,7 +214,7 @@ def _await_bridge(launch: _Launch, guardian: "subprocess.Popen[bytes]") -> Card 
         waited = time.monotonic() - began
         if not (launch.file("resume").exists() or launch.file("resumed").exists()):
             for card in cards.all():
-                if card.launch == launch.folder.name and card.rom:
+                if card.launch == launch.folder.name and (card.rom or card.attached):
                     return card
         if waited > _SLOW_SECONDS:  # A bridge on a full disk has no way to say so, and this raises.
             launch.file("probe").write_bytes(bytes(8192))
@@ -182,7 +245,8 @@ def _run(launch: _Launch, command: list[str]) -> Launched:
     said = "".join(launch.file("log").read_text("utf-8", "replace").strip().splitlines()[-1:])
     for suffix in ("log", "resume"):
         launch.file(suffix).unlink(missing_ok=True)
-    error = _EndedError(f"{launch.kind} ended at once, with status {guardian.returncode}{said and ': '}{said}")
+    ended = "cannot attach" if launch.port else f"{launch.kind} ended at once, with status {guardian.returncode}"
+    error = _EndedError(f"{ended}{said and ': '}{said}")
     error.status = guardian.returncode
     raise error
 
@@ -200,7 +264,7 @@ def _end(guardian: "subprocess.Popen[bytes]", quit_file: Path) -> None:
 
 
 def stop(home: Home, wanted: str | None, via: str = "python") -> Card:
-    """End an emulator that some emulua launched. One that a person started is never touched."""
+    """End an emulator that some emulua launched, or detach from one. One that a person started is never ended."""
     cards = Cards(home, via)
     launched = [card for card in cards.public() if card.launch]
     card = launched[0] if wanted is None and len(launched) == 1 else cards.choose(wanted)

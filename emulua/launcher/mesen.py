@@ -10,6 +10,8 @@ import psutil
 from emulua.errors import EmuluaError
 from emulua.launcher.programs import read_settings
 
+CANNOT_RUN = (".md", ".gen", ".a26")
+
 
 def copy_name(name: str, mark: str) -> str:
     """No switch moves Mesen's folder of saves, where it names each after the ROM. The bridge hides the mark."""

@@ -133,7 +133,8 @@ class Cards:
             return NoEmulatorError(f"no emulator can be used:{self.listing([])}")
         return NoEmulatorError(
             "no emulator is connected. Launch one with the `emulators` tool or `emulua launch ROM`, or "
-            "have the person load the bridge script in Mesen, mGBA or BizHawk (`emulua setup` says how)."
+            "have the person load the bridge script in Mesen, mGBA or BizHawk (`emulua setup` says how), or attach to "
+            "their RetroArch or PCSX2."
         )
 
     def listing(self, cards: list[Card]) -> str:

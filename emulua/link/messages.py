@@ -58,6 +58,8 @@ class Card(Message):
     #: Its window keeps a thread busy while it waits for a hold to end, which the bridge cannot always see.
     window_spins: bool = False
     launch: str | None = Field(default=None, pattern=r"^\w+$")
+    #: For a side process, the port of the person's emulator that it has attached to.
+    attached: int | None = None
     system: str | None = None
     rom: str | None = None
     rom_hash: str | None = None
@@ -78,7 +80,11 @@ class Card(Message):
         state = self.asleep or ("held" if self.held else "running")
         game = f"{self.rom} ({self.system}), {state}" if self.rom and state != "no game" else "no game"
         origin = ", no window" * self.windowless + ", launched by emulua" * bool(self.launch)
+        origin = f", attached on port {self.attached}" if self.attached else origin
         return f"{self.id}: {self.name} {self.version}, {game}{origin}"
+
+    def farewell(self) -> str:
+        return f"detached {self.id}; {self.name} runs on" if self.attached else f"stopped {self.id}"
 
 
 class Checkpoint(Message):
@@ -120,6 +126,8 @@ class Reply(Message):
     start_frame: int | None = None
     frame: int | None = None
     held: bool = False
+    #: The frames are the clock's, 60 to a second, as the emulator counts none.
+    by_clock: bool = False
     #: The hold lasts only while this client does.
     holding: bool = False
     callbacks: int = 0

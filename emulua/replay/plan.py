@@ -87,8 +87,8 @@ def _lead_up(journal: Journal, asked: list[Entry], stretch: int, replayed: set[s
         yield Caveat(f"{start.checkpoint['callbacks']} callback(s) from before #{start.seq} are not restored")
     if start.checkpoint.get("wall_clock"):
         yield Caveat(
-            "this emulator takes the cartridge's clock from the wall, so whatever hangs on it will differ; "
-            'in BizHawk, switch off "RTC Use Real Time" under GBA > Settings, and record again'
+            "this emulator takes the cartridge's clock from the wall, so whatever hangs on it will differ"
+            + '; switch off "RTC Use Real Time" under GBA > Settings, and record again' * (start.kind == "bizhawk")
         )
     yield Restore(checkpoint)
     yield from (Run(other, leading_up=True) for other in before)

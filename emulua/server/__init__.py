@@ -18,7 +18,7 @@ from emulua import __version__, launcher
 from emulua.client import Client
 from emulua.errors import EmuluaError
 from emulua.link.connection import Cancel
-from emulua.link.messages import Request
+from emulua.link.messages import Card, Request
 from emulua.logs import tolerate
 from emulua.paths import BRIDGES, KINDS
 from emulua.result import Result
@@ -31,7 +31,7 @@ MAX_WAITING_CALLS = 256
 
 _PROGRESS_SECONDS = 1.0
 _HELP_URI = "emulua://help/"
-_HELP = {"mcp": "The mcp library"} | {kind: f"The native Lua API of {kind}" for kind in KINDS}
+_HELP = {"mcp": "The mcp library"} | {kind: f"What is particular to {kind}" for kind in KINDS}
 
 Context = ServerRequestContext[Any]
 
@@ -119,19 +119,26 @@ class Tools:
             cancel.set()
             future.cancel()
 
+    def _take_on(self, card: Card, started: launcher.Launched | None) -> None:
+        self._client.stay_with(card)
+        self._launched = [old for old in (*self._launched, started) if old and old.guardian.poll() is None]
+
     def _manage(self, arguments: tools.Emulators) -> str:
         home, cards = self._client.home, self._client.cards
         home.prepare()
         if arguments.action == "stop":
-            return f"stopped {self._client.stop(arguments.emulator).id}"
+            return self._client.stop(arguments.emulator).farewell()
         if arguments.action == "list":
             lines = [card.describe() for card in cards.public()] + cards.problems
             return "\n".join(lines) or 'no emulator is connected; action "launch" starts one'
+        if arguments.action == "attach":
+            card, started = launcher.attach(home, arguments.emulator, arguments.port)
+            self._take_on(card, started)
+            return f'{card.describe()}\nmcp.help("native") says what works there.'
         if not arguments.rom:
             raise EmuluaError("launch needs `rom`, the path of a ROM file")
         launched = launcher.start(home, Path(arguments.rom), arguments.emulator)
-        self._client.stay_with(launched.card)
-        self._launched = [old for old in self._launched if old.guardian.poll() is None] + [launched]
+        self._take_on(launched.card, launched)
         return f"launched {launched.card.describe()}" + launched.card.windowless * (
             "\nIt stands at power-on: mcp.wait lets it boot."
         )

@@ -27,9 +27,10 @@ class ClearCallbacks(_Arguments):
 
 
 class Emulators(_Arguments):
-    action: Literal["list", "launch", "stop"] = "list"
+    action: Literal["list", "launch", "attach", "stop"] = "list"
     rom: str | None = Field(None, description="path of a ROM or zip")
-    emulator: str | None = Field(None, description="an id, or mesen, mgba or bizhawk")
+    emulator: str | None = Field(None, description="an id, or mesen, mgba, bizhawk, libretro, retroarch or pcsx2")
+    port: int | None = None
 
 
 ARGUMENTS: dict[str, type[_Arguments]] = {
@@ -40,7 +41,7 @@ ARGUMENTS: dict[str, type[_Arguments]] = {
 
 # Claude Code cuts a description at 2 KB.
 _EXECUTE_LUA = """\
-Run Lua 5.4 inside the connected emulator (Mesen 2, mGBA or BizHawk). Gives printed lines, returned values \
+Run Lua 5.4 inside the connected emulator. Gives printed lines, returned values \
 and screenshots. Globals last between calls. A snippet can wait across frames, so play, read and look in one \
 call. The game keeps running between calls unless held. In a window, 60 frames take a second: raise \
 timeout_ms for long waits.
@@ -64,8 +65,8 @@ A person's game may be in progress: save_state before you experiment."""
 
 _CLEAR_CALLBACKS = "Remove the callbacks, freezes and spawned work left running: by label, or all."
 _EMULATORS = (
-    "List connected emulators, launch one on a ROM, or stop one that emulua launched. Game Boy and "
-    "GBA games launch in a windowless mGBA, held at power-on."
+    "List connected emulators, launch one on a ROM, attach to the person's running retroarch or pcsx2, or stop "
+    "what emulua started. mgba and libretro launch without a window, held at power-on."
 )
 
 

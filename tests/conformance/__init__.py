@@ -18,3 +18,6 @@ NATIVE = {
         native = { read = function(at) return memory.read_u8(at, "System Bus") end, log = console.log,
           frame = event.onframeend, remove = event.unregisterbyid }""",
 }
+#: These have no API of their own.
+NATIVE["libretro"] = NATIVE["retroarch"] = """
+    native = { read = function(at) return mcp.read(at) end, log = print, frame = mcp.on_frame, remove = mcp.clear }"""

@@ -5,7 +5,19 @@ import pytest
 from tests.conformance import NATIVE
 from tests.conftest import AWKWARD
 from tests.hosts import GAMES, HOSTS, home_at
-from tests.session import Session
+from tests.hosts.side import SIDE_HOSTS
+from tests.session import RefusedError, Session
+
+ALL_HOSTS = HOSTS | SIDE_HOSTS
+#: For each capability, a call that needs it.
+NEEDING = {
+    "registers": "mcp.registers()",
+    "watch": "mcp.who_writes('health', 1)",
+    "step": "mcp.step()",
+    "coverage": "mcp.coverage()",
+    "patches": "mcp.patch(0, 0)",
+    "reset": "mcp.reset()",
+}
 
 BOOT = """
     mcp.hold()
@@ -26,9 +38,9 @@ def pytest_generate_tests(metafunc):
     systems, only = (metafunc.definition.get_closest_marker(name) for name in ("systems", "only"))
     setups = [
         (name, transport, system)
-        for name, host in HOSTS.items()
+        for name, host in ALL_HOSTS.items()
         for system in (systems.args if systems else ["gb"])
-        for transport in (["socket"] if systems else ["socket", "file"])
+        for transport in host.transports[: 1 if systems else 2]
         if system in host.systems and (not only or host.kind in only.args)
     ]
     marked = [pytest.param(s, id="-".join(s), marks=pytest.mark.xdist_group("-".join(s))) for s in setups]
@@ -43,6 +55,16 @@ def pytest_collection_modifyitems(items):
         items[index] = item
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """A case ends well at a refusal that its host's capabilities predict."""
+    try:
+        return (yield)
+    except RefusedError as refusal:
+        pyfuncitem.user_properties.append(("refused", str(refusal)))
+        return True
+
+
 @pytest.fixture(scope="package")
 def setup(request, tmp_path_factory):
     name, transport, system = request.param
@@ -51,10 +73,16 @@ def setup(request, tmp_path_factory):
     shutil.copy(GAMES / f"quest.{system}.sym", home.work / "quest.sym")
     shutil.copy(GAMES / "quest.tbl", home.work)
     with (
-        HOSTS[name](home, folder / "host", f"quest.{system}", sockets=transport == "socket") as host,
+        ALL_HOSTS[name](home, folder / "host", f"quest.{system}", sockets=transport == "socket") as host,
         Session(home, "--transport", transport) as session,
     ):
         session.ok(BOOT)
+        if host.lacks:
+            lacking = session.ok(
+                "for name, has in pairs(mcp.info().capabilities) do if not has then print(name) end end"
+            )
+            assert set(lacking.split()) == host.lacks
+            session.refusals = [session.ok(f"select(2, pcall(function() {NEEDING[name]} end))") for name in host.lacks]
         yield host, session
 
 

@@ -63,6 +63,9 @@ class Host:
     windowless = False
     systems = ("gb", "gba")
     needs_display = False
+    transports = ("socket", "file")
+    #: The capabilities that it is known to be without, and for which it may refuse any conformance case.
+    lacks = frozenset()
 
     def __init__(self, home, folder, rom="quest.gb", sockets=True):
         self.home, self.folder, self.sockets = home, Path(folder), sockets

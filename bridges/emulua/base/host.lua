@@ -26,6 +26,7 @@ local text = import("base.text")
 ---@field core? string where one emulator has several, whose states differ
 ---@field firmware? string tells one boot ROM from another, where a state does not hold it
 ---@field bus? Region the CPU's address space
+---@field bus_size? integer of that, where the emulator does not show it
 ---@field memories table<string, Region> by the emulator's names, or by the console's
 ---@field hidden_save? boolean it also saves where scripts cannot look, and only a whole state holds that
 ---@field lacks? table<string, string> for each capability that this game or core is without: why, and what has it
@@ -59,6 +60,9 @@ local text = import("base.text")
 ---@field write fun(handle: any, offset: integer, data: string)
 ---@field frame_event? string its name for the end of a frame, if `bridge.frame` comes exactly then
 ---@field stands_still? boolean the game does not run while `bridge.serve` does, or gives "hold"
+---@field stand? fun() stops the game at once, where it runs on beside the bridge until then
+---@field by_clock? boolean while the game runs freely, `bridge.frame` follows the clock
+---@field before_call? fun() for an emulator that may have changed since the last turn
 ---@field registers? fun(): table<string, integer> lower case; `pc` is the next instruction
 ---@field set_register? fun(name: string, value: integer)
 ---@field refetch? fun() has the CPU read again the instructions that it has fetched
@@ -68,6 +72,7 @@ local text = import("base.text")
 ---@field save_state? fun(): string? nil asks to be called again at the next instruction
 ---@field load_state? fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
 ---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
+---@field states_disturb? boolean each costs the person something, so none is made unasked
 ---@field reset? fun()
 ---@field watch? fun(kind: string, target: Target?, fn: Watcher, lapse?: fun(why: string)): function, boolean?
 ---@field hooks_match_start? boolean a wide access fires only the watchers of its first byte

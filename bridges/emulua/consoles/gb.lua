@@ -19,13 +19,16 @@ end
 local function areas(machine)
   local sizes, has_clock = machine.sizes, is(machine.rom, WITH_CLOCK)
   local color, rom_size = (sizes.wram or 0) > 0x2000, sizes.rom or 0
-  local function work_bank(now) return now.peek(WRAM_BANK) and math.max(now.peek(WRAM_BANK) & 7, 1) end
+  local function work_bank(now)
+    local bank = now.peek(WRAM_BANK) or now.bank("wram")
+    return bank and math.max(bank & 7, 1)
+  end
   local list = {
     { first = 0x0000, size = 0x4000, region = "rom" },
     { first = 0x4000, size = 0x4000, region = "rom", offset = 0x4000, bank = rom_size > 0x8000 and 0x4000 or nil,
       lowest = 1, selected = function(now) return now.bank("rom") end },
     { first = 0x8000, size = 0x2000, region = "vram", bank = (sizes.vram or 0) > 0x2000 and 0x2000 or nil,
-      selected = function(now) return now.peek(VRAM_BANK) and now.peek(VRAM_BANK) & 1 end },
+      selected = function(now) return now.peek(VRAM_BANK) and now.peek(VRAM_BANK) & 1 or now.bank("vram") end },
     { first = 0xC000, size = 0x1000, region = "wram", count = 2, stride = 0x2000 },
     { first = 0xD000, size = 0x1000, region = "wram", offset = 0x1000, bank = color and 0x1000 or nil, lowest = 1,
       selected = work_bank },

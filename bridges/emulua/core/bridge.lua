@@ -7,6 +7,8 @@
 --   bridge.doze(reason)     when no Lua will run for a while
 --   bridge.overrule(paused) when the user pauses or unpauses, and Lua goes on running
 --   bridge.touched()        when the user has changed a held game
+--   bridge.review_game()    when the game may have changed, and no callback must run on the next
+--   bridge.interrupt(why)   when the emulator has failed to do what a call waits for
 --   bridge.stop()           when the script is unloaded
 
 local import = ...
@@ -58,11 +60,14 @@ local function refresh_game()
   if before and before.rom_hash ~= now.rom_hash then
     output.notice(("the game changed from %s to %s"):format(before.rom, now.rom or "none"))
     hold.end_stretch()
+    if host.adapter.stand then hold.release("the game was closed") end
   end
   if host.loaded then patches.review() end
   presence.update({ system = now.system or false, rom = now.rom or false, rom_hash = now.rom_hash or false,
     rom_path = now.rom_path or false })
 end
+
+bridge.review_game = refresh_game
 
 local function review_holder()
   local state = hold.holder and not rehearsal.client and presence.client_state(hold.holder)
@@ -70,6 +75,7 @@ local function review_holder()
 end
 
 local function before_call()
+  if host.adapter.before_call then host.adapter.before_call() end
   refresh_game()
   review_holder()
 end
@@ -177,6 +183,12 @@ function bridge.fail(problem)
   output.errors = output.errors + 1
   audit.failure("emulua itself failed", tostring(problem), "")
   pcall(calls.stop, "the bridge failed: " .. tostring(problem))
+end
+
+---@param reason string
+function bridge.interrupt(reason)
+  if calls.current then calls.stop(reason) else output.notice(reason) end
+  pads.apply()
 end
 
 ---Answer calls for as long as the game can or should stand still.

@@ -65,6 +65,7 @@ end
 local function send_reply(call, reply)
   reply.type, reply.seq, reply.frame, reply.held = "reply", call.request.seq, timeline.frame(), hold.held
   reply.holding = hold.held and hold.holder == call.request.client or rehearsal.client == call.request.client
+  reply.by_clock = not hold.held and host.adapter.by_clock or nil
   reply.callbacks, reply.errors = callbacks.count, output.errors
   call.send(reply)
 end
@@ -157,7 +158,8 @@ local function start(call, before_start)
   pace.note_call()
   presence.heard_from(request.client, hold.holder)
   home.utf8_root = request.home
-  before_start()
+  local ready, why_not = pcall(before_start)
+  if not ready then return refuse(call, tostring(why_not)) end
   request.start_frame, request.stretch = timeline.frame(), hold.stretch
   calls.current, call.deadline = call, clock.seconds() + request.timeout_ms // 1000 + DEADLINE_SLACK
   call.task = { origin = { call = request, label = request.description, unsafe = request.unsafe },

@@ -21,12 +21,13 @@ local function has_room()
   return chatter <= CHATTER_PER_SECOND
 end
 
----@param entry string
-local function to_file(entry)
-  local path = home.logs .. host.adapter.kind .. ".log"
+---@param name string of a log
+---@param entries string[]
+function audit.append(name, entries)
+  local path, now = home.logs .. name .. ".log", os.date("%Y-%m-%d %H:%M:%S ")
   local file = io.open(path, "ab")
   if not file then return end
-  file:write(os.date("%Y-%m-%d %H:%M:%S ") .. text.printable(entry), "\n")
+  for _, entry in ipairs(entries) do file:write(now .. text.printable(entry), "\n") end
   local size = file:seek("end") or 0
   file:close()
   if size > LOG_BYTES then
@@ -69,7 +70,7 @@ function audit.call(request, outcome, message, traceback)
     (outcome:gsub("_", " ")))
   if not message then return audit.say(line) end
   audit.say(("%s: %s"):format(line, message))
-  to_file(("%s: %s\n%s"):format(line, message, traceback or ""))
+  audit.append(host.adapter.kind, { ("%s: %s\n%s"):format(line, message, traceback or "") })
 end
 
 ---@param subject string
@@ -78,7 +79,7 @@ end
 function audit.failure(subject, message, traceback)
   if not has_room() then return end
   audit.say(("%s: %s"):format(subject, message))
-  to_file(("%s: %s\n%s"):format(subject, message, traceback))
+  audit.append(host.adapter.kind, { ("%s: %s\n%s"):format(subject, message, traceback) })
 end
 
 return audit

@@ -66,7 +66,7 @@ function presence.start(id)
   card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
   presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
     version = adapter.version, pid = pid, windowless = adapter.windowless, window_spins = adapter.window_spins,
-    launch = home.launch }
+    launch = home.launch, attached = math.tointeger(tonumber(os.getenv("EMULUA_ATTACHED") or "")) }
 end
 
 ---@param name string

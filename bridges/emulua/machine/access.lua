@@ -4,6 +4,7 @@
 local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
+local areas = import("machine.areas")
 local map = import("machine.map")
 local places = import("machine.places")
 local raw = import("machine.raw")
@@ -16,8 +17,12 @@ local access = {}
 ---@param address integer
 ---@return Region
 local function bus_at(address)
-  return host.game().bus
-    or error(("this core shows no CPU bus at 0x%X; name a region from mcp.regions()"):format(address), 0)
+  if host.game().bus then return host.game().bus end
+  local area = areas.at(address) or {}
+  local problem = area.bank and 'this core does not tell which bank is at 0x%X; name one, as in "01:%04X"'
+    or area.io and "0x%X is a hardware register, and this core shows none"
+    or "this core shows no CPU bus at 0x%X; name a region from mcp.regions()"
+  error(problem:format(address, address), 0)
 end
 
 ---Memory is reached through its region, because the bus hides it at times.

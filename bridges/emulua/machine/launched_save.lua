@@ -23,7 +23,7 @@ local written, written_second, written_at
 ---@return boolean
 local function is_ours()
   local path = NAME and host.loaded and host.loaded.rom_path
-  return path and path:find(home.launch, 1, true) ~= nil or false
+  return path and (host.adapter.windowless or path:find(home.launch, 1, true) ~= nil) or false
 end
 
 ---For an emulator that cannot be told a save file, the launcher leaves one to start from, and waits until

@@ -47,7 +47,7 @@ local function switched_offset(area, address, inner)
   if locate then
     local handle, offset = tasks.on_host(locate, address)
     if handle ~= nil then return handle == memory.handle and offset or nil end
-    if not area.closable then return nil end
+    if game.bus and not area.closable then return nil end
   end
   local bank = area.selected and area.selected(areas.probe())
   if bank ~= nil then return bank and areas.wrap(memory, bank * area.bank + inner) or nil end
@@ -68,7 +68,7 @@ end
 ---@param area BoundArea a switched one
 ---@return boolean
 local function bus_will_do(area)
-  return area.memory.is_rom or not (area.selected or area.closable)
+  return host.game().bus ~= nil and (area.memory.is_rom or not (area.selected or area.closable))
 end
 
 ---@param address integer

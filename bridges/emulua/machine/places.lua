@@ -166,14 +166,14 @@ function places.of(value, length, region_name)
     end
     place = { address = place.address, region = region, offset = offset, mode = place.mode }
   end
-  local mask, space = game.console.address_mask, place.region or game.bus
+  local mask, space = game.console.address_mask, place.region or game.bus or { size = game.bus_size }
   if mask and not place.region and place.address <= 0xFFFFFFFF then
     place = { address = place.address & mask, mode = place.mode }
   end
-  local start, size = place.region and place.offset or place.address, space and space.size or 1 << 32
+  local start, size = place.region and place.offset or place.address, space.size or 1 << 32
   if math.type(start) ~= "integer" or start < 0 or length > limits.read_bytes or start > size - length then
     error(("0x%X%s is out of range: %s runs from 0 to 0x%X"):format(check.integer(start, "the address", 0),
-      length > 1 and (" + %d bytes"):format(length) or "", space and space.name or "the bus", size - 1), 0)
+      length > 1 and (" + %d bytes"):format(length) or "", space.name or "the bus", size - 1), 0)
   elseif place.stop and start + length > place.stop then
     error(('%d bytes from there run past the end of that bank; "%s:0x%X" goes on into the next')
       :format(length, space.name, start), 0)
@@ -184,8 +184,8 @@ end
 ---@param place Place
 ---@return integer bytes from it to the end of its bank, its region or the bus
 function places.room(place)
-  local space = place.region or host.game().bus
-  return (place.stop or space and space.size or 1 << 32) - (place.region and place.offset or place.address)
+  local space = place.region or host.game().bus or { size = host.game().bus_size }
+  return (place.stop or space.size or 1 << 32) - (place.region and place.offset or place.address)
 end
 
 ---@param place Place

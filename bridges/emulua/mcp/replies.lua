@@ -66,7 +66,10 @@ function replies.help(topic)
   if topic == nil then return (manual:match("^(.-)\n\n## ")) end
   local name, topics = tostring(topic):gsub("^mcp%.", ""), {}
   if name == "native" or name:lower() == host.adapter.kind then
-    if not host.adapter.expose then return ("%s has no API of its own here"):format(host.adapter.name) end
+    if not host.adapter.expose then
+      return import("boot").has(("help/%s.md"):format(host.adapter.kind)) and help_file(host.adapter.kind)
+        or ("%s has no API of its own here"):format(host.adapter.name)
+    end
     return ("%s\nNames in this %s:\n%s"):format(help_file(host.adapter.kind), host.adapter.name,
       list_groups(native_groups()))
   end

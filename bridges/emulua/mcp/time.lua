@@ -15,9 +15,13 @@ local time = { frame = timeline.frame }
 -- At a window's speed, this is within a call's default time limit.
 local DEFAULT_MAX_FRAMES = 300
 
+local function require_time()
+  if not host.adapter.by_clock then capabilities.require("frames") end
+end
+
 ---@param frames? integer
 function time.wait(frames)
-  capabilities.require("frames")
+  require_time()
   timeline.wait(check.integer(frames or 1, "frames", 0, 1 << 40))
 end
 
@@ -26,7 +30,7 @@ end
 ---@return any result what the condition gave, or false if the frames ran out
 ---@return integer waited
 function time.wait_until(condition, max_frames)
-  capabilities.require("frames")
+  require_time()
   check.type(condition, "the condition", "function")
   max_frames = check.integer(max_frames or DEFAULT_MAX_FRAMES, "max_frames", 0)
   for waited = 0, max_frames do
@@ -39,6 +43,7 @@ end
 
 function time.hold()
   capabilities.require("hold")
+  if host.adapter.stand then host.adapter.stand() end
   hold.take()
   if not hold.stretch then import("mcp.time.checkpoint").take() end
 end

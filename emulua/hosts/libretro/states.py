@@ -1,0 +1,66 @@
+"""What two cores show only in their states, whose fields have names: more memories, and the banks in use."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+Fields = dict[bytes, slice]
+
+
+@dataclass(frozen=True)
+class Layout:
+    parse: Callable[[bytes], Fields]
+    #: For each region: its field, where it begins there, and its size if that is not all the rest.
+    regions: dict[str, tuple[bytes, int, int | None]]
+    #: For each region, the field with its bank, big-endian: where it is, its length, and a mask.
+    banks: dict[str, tuple[bytes, int, int, int]] = field(default_factory=dict)
+    #: The field that has three bytes for each 8 KiB from $8000: 0 for ROM, and the page, little-endian.
+    pages: bytes | None = None
+
+
+def _nestopia(state: bytes) -> Fields:
+    """Chunks with a name of four bytes and a length, some of which hold more chunks."""
+
+    def chunks(at: int, stop: int, path: bytes) -> Iterator[tuple[bytes, slice]]:
+        while at + 8 <= stop:
+            name = path + state[at : at + 3]
+            start, at = at + 8, at + 8 + int.from_bytes(state[at + 4 : at + 8], "little")
+            yield name, slice(start, at)
+            if name in (b"PPU", b"IMG", b"IMG.MPR", b"IMG.MPR.PRG"):
+                yield from chunks(start, min(at, stop), name + b".")
+
+    return dict(chunks(8, min(len(state), 8 + int.from_bytes(state[4:8], "little")), b""))
+
+
+def _gambatte(state: bytes) -> Fields:
+    """After a version and a picture: a name, a zero and a length of three bytes before each."""
+    fields, at = {}, 5 + int.from_bytes(state[2:5], "big")
+    while (end := state.find(0, at)) > at:
+        name, at = state[at:end], end + 4 + int.from_bytes(state[end + 1 : end + 4], "big")
+        fields[name] = slice(end + 4, at)
+    return fields
+
+
+#: By the core's own name. Each of Nestopia's memories follows a byte that says that it is not compressed.
+LAYOUTS = {
+    "Nestopia": Layout(
+        _nestopia,
+        {
+            "oam": (b"PPU.OAM", 1, None),
+            "palette": (b"PPU.PAL", 1, None),
+            "vram": (b"PPU.NMT", 1, None),
+            "chr": (b"IMG.MPR.VRM", 1, None),
+            "sram": (b"IMG.MPR.WRM", 1, None),
+        },
+        pages=b"IMG.MPR.PRG.BNK",
+    ),
+    "Gambatte": Layout(
+        _gambatte,
+        {"oam": (b"hram", 0, 0xA0), "hram": (b"hram", 0x180, 0x7F), "vram": (b"vram", 0, None)},
+        {
+            "rom": (b"rombank", 0, 2, 0xFFFF),
+            "sram": (b"rambank", 0, 1, 0xFF),
+            "wram": (b"hram", 0x170, 1, 7),
+            "vram": (b"hram", 0x14F, 1, 1),
+        },
+    ),
+}

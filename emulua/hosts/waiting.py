@@ -1,0 +1,14 @@
+"""Waiting for what an emulator does in its own time, after it has answered."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def until(look: Callable[[], T | None], seconds: float, pause: float = 0.005) -> T | None:
+    deadline = time.monotonic() + seconds
+    while not (found := look()) and time.monotonic() < deadline:
+        time.sleep(pause)
+    return found
