@@ -32,6 +32,10 @@ NATIVE = {
           poke = function(at, byte) memory.write_u8(at, byte, "CartRAM") end,
           burn = function(at, byte) memory.write_u8(at, byte, "ROM") end }""",
 }
+NATIVE["libretro"] = NATIVE["retroarch"] = """
+    native = { save = mcp.save_state, load = function() mcp.load_state{save = "restore"} end,
+      poke = function(at, byte) mcp.write(at, byte, "u8", "sram") end,
+      burn = function(at, byte) mcp.patch(at, byte, "rom") end }"""
 
 
 def each(names):

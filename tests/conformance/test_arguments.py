@@ -103,9 +103,9 @@ def test_a_pattern_means_the_same_whatever_was_read_before(lua):
 
 
 def test_a_default_length_ends_with_the_bank_or_the_bus(lua):
-    assert lua.ok("#mcp.disassemble('02:7FFF', 3), #mcp.hexdump(0xFFF0) < 80, #mcp.hexdump('02:7FF0') < 80") == (
-        "1\ntrue\ntrue"
-    )
+    assert lua.ok("#mcp.disassemble('02:7FFF', 3), #mcp.hexdump('02:7FF0') < 80") == "1\ntrue"
+    if "hram" in lua.ok("mcp.regions()"):
+        assert lua.ok("#mcp.hexdump(0xFFF0) < 80") == "true"
 
 
 @pytest.mark.systems("gba")

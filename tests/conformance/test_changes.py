@@ -53,6 +53,7 @@ NATIVE_BUS_WRITE = {
 }
 
 
+@pytest.mark.only(*NATIVE_BUS_WRITE)
 @pytest.mark.systems("gb", "gba", "nes", "sfc")
 def test_a_native_write_to_rom_on_the_bus_can_be_undone(lua, host):
     at = {".gb": 0x0400, ".gba": 0x08000400, ".nes": 0xFF00, ".sfc": 0xFF00}[host.rom.suffix]

@@ -11,8 +11,9 @@ def test_info_and_help(lua, host):
     assert lua.ok("local i = mcp.info() return i.emulator, i.system, i.sandboxed") == f"{host.kind}\nGB\ntrue"
     assert "mcp.press(buttons, frames, port)" in lua.ok("mcp.help('press')")
     assert "topics: time, input" in lua.error("mcp.help('nonsense')")
-    live = {"mgba": "readRange", "mesen": "getMouseState", "bizhawk": "joypad"}[host.kind]
-    assert live in lua.ok("mcp.help('native')").partition("Names in this")[2]
+    live = {"mgba": "readRange", "mesen": "getMouseState", "bizhawk": "joypad"}.get(host.kind)
+    page, _, names = lua.ok("mcp.help('native')").partition("Names in this")
+    assert live in names if live else "has no API of its own" in page
 
 
 def test_errors_teach(lua, host):

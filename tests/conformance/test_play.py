@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import nullcontext
 
 import psutil
 import pytest
@@ -16,6 +17,14 @@ NATIVE_START = {
     "mgba": "emu:addKey(C.GB_KEY.START)",
     "mesen": "emu.addEventCallback(function() emu.setInput({start = true}, 0, 0) end, emu.eventType.inputPolled)",
     "bizhawk": "event.onframestart(function() joypad.set({Start = true, ['P1 Start'] = true}) end)",
+}
+THUMB = IMPORT + "import('base.host').adapter.set_buttons(1, {Start = %s})"
+#: The regions that Debian's cores do not show.
+UNSEEN = {
+    ("libretro", "sfc"): "aram oam palette",
+    ("retroarch", "sfc"): "aram oam palette vram",
+    ("retroarch", "nes"): "chr oam palette vram",
+    ("retroarch", "gb"): "hram oam",
 }
 WORK_RAM = "mcp.bytes(0, 256, ({NES = 'ram', GBA = 'ewram'})[mcp.info().system] or 'wram')"
 
@@ -122,6 +131,7 @@ def test_regions_have_the_same_names_and_content_everywhere(lua, host):
         "nes": "chr oam palette ram rom sram vram",
         "sfc": "aram oam palette rom sram vram wram",
     }[system].split()
+    names = [name for name in names if name not in UNSEEN.get((host.kind, system), "").split()]
     assert set(names) <= set(re.findall(r'name = "(\w+)"', lua.ok("mcp.regions()"))) <= {*names, "sram"}
     assert lua.ok(f"{WORK_RAM}:byte(0xA3)") == "100"
     rom = host.rom.read_bytes()[16 * (system == "nes") :]
@@ -147,7 +157,7 @@ def test_bulk_reads_agree_with_single_ones(lua):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("mcp.read(0, 'u8', 'nope')", "valid: hram, oam, rom, sram, vram, wram"),
+        ("mcp.read(0, 'u8', 'nope')", "valid: (hram, oam, )?rom, sram, vram, wram"),
         ("mcp.read(0, 'float')", "u16, s16"),
         ("mcp.read(0x10000)", "the bus runs from 0 to 0xFFFF"),
         ("mcp.read(0x1FFF, 'u16', 'wram')", "wram runs from 0 to 0x1FFF"),
@@ -196,11 +206,14 @@ def test_a_load_takes_back_a_save_that_snippets_made(lua):
 
 
 @everywhere
-def test_a_load_asks_before_it_takes_back_a_save_made_at_large(lua):
+def test_a_load_asks_before_it_takes_back_a_save_made_at_large(lua, host):
     lua.ok("mcp.press('Start') mcp.wait(40) mcp.save_state() mcp.press('A')")
-    lua.ok(f"{NATIVE_START[lua.ok('mcp.info().emulator')]} mcp.release()")
-    wait_for(lambda: lua.ok("mcp.read(2, 'u8', 'sram')") == "93")
-    lua.ok("mcp.hold() mcp.clear() if emu.clearKeys then emu:clearKeys(255) end")
+    with nullcontext() if host.kind in NATIVE_START else Session(lua.home, "--unsafe") as unsafe:
+        (unsafe or lua).ok(f"{NATIVE_START.get(host.kind, THUMB % 'true')} mcp.release()")
+        wait_for(lambda: lua.ok("mcp.read(2, 'u8', 'sram')") == "93")
+        if unsafe:
+            unsafe.ok(THUMB % "nil")
+    lua.ok("mcp.hold() mcp.clear() if emu and emu.clearKeys then emu:clearKeys(255) end")
     assert '{save = "keep"}' in lua.error("mcp.load_state()")
     both = "return mcp.read('health'), mcp.read(2, 'u8', 'sram')"
     assert lua.ok(both) == "93\n93"

@@ -38,9 +38,9 @@ def test_each_filter_keeps_just_what_it_says(lua):
         "'unchanged'": "5",
     }.items():
         found = lua.ok(f"""
-            mcp.write(0, ("\\0"):rep(0xA0), nil, "oam") mcp.write(0, {{5, 5, 5}}, nil, "oam")
-            local s = mcp.search{{value = 5, region = "oam"}}
-            mcp.write(0, {{4, 5, 6}}, nil, "oam")
+            mcp.write(0, ("\\0"):rep(0x2000), nil, "wram") mcp.write(0, {{5, 5, 5}}, nil, "wram")
+            local s = mcp.search{{value = 5, region = "wram"}}
+            mcp.write(0, {{4, 5, 6}}, nil, "wram")
             for _, place in ipairs(s:filter({how}):addresses()) do print(mcp.read(place)) end""")
         assert found.split() == kept.split(), how
 

@@ -70,7 +70,7 @@ NATIVE = {
 
 
 def test_each_refusal_says_how_to_lift_it(lua, host):
-    for code in re.findall(r"\S.*", EVERYWHERE + NATIVE[host.kind]):
+    for code in re.findall(r"\S.*", EVERYWHERE + NATIVE.get(host.kind, "")):
         assert re.search(r"the sandbox refuses .* --unsafe", lua.error(code)), code
     assert not list(lua.home.root.glob("x*"))
 

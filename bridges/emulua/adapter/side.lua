@@ -2,6 +2,7 @@
 -- of which ends within a time of its own, as no time limit can interrupt Python.
 
 local import = ...
+local host = import("base.host")
 local bridge = import("core.bridge")
 local audit = import("link.audit")
 local tasks = import("runtime.tasks")
@@ -36,10 +37,35 @@ function side.complete(adapter)
   return adapter
 end
 
----Add what the hosts of libretro's cores share: what is known of banks, and the pad, whose buttons are bits.
+---Some cores leave save memory out of their states, or out of a load, so a state here begins with it.
+---@param adapter Adapter
+local function add_states(adapter)
+  local machine = side.machine
+  ---@return string
+  local function save_memory()
+    local region = host.game().batteries[1]
+    return region and machine.read(region.handle, 0, region.size) or ""
+  end
+  function adapter.save_state()
+    if adapter.stand then adapter.stand() end
+    return string.pack("<s4", save_memory()) .. machine.save_state()
+  end
+  function adapter.load_state(data)
+    if adapter.stand then adapter.stand() end
+    local whole, save, rest = pcall(string.unpack, "<s4", data)
+    if not (whole and machine.load_state(data:sub(rest --[[@as integer]]))) then return false end
+    local now = save_memory()
+    if now ~= save and #now == #save then machine.write(host.game().batteries[1].handle, 0, save) end
+    return true
+  end
+end
+
+---Add what the hosts of libretro's cores share: states, what is known of banks, and the pad, whose buttons are bits.
 ---@param adapter Adapter
 function side.add_libretro(adapter)
   local machine = side.machine
+  add_states(adapter)
+  adapter.screenshot = machine.picture
   adapter.bank = machine.bank
   function adapter.locate(address)
     local offset = machine.locate(address)

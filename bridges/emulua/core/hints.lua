@@ -73,6 +73,10 @@ function hints.advise(message, line)
   end
   local missing = message:match("attempt to %a+ a nil value %(%a+ '([%w_]+)'%)")
   if not missing or #missing > 40 then return nil end
+  if not host.adapter.expose and (PORTABLE[missing] or missing == "emu") then
+    return ("`%s` is from another emulator's API; use %s, as %s has none of its own")
+      :format(missing, PORTABLE[line:match("emu[.:]([%w_]+)") or missing] or "mcp", host.adapter.name)
+  end
   local owner = line:match("([%w_]+)[.:]" .. missing)
   local name, certain = nearest(missing, owner)
   if PORTABLE[missing] and not certain and (owner == nil or owner == "emu") then

@@ -18,16 +18,6 @@ local function pause()
   end
 end
 
----@param fn function
----@return function
-local function while_paused(fn)
-  return function(data)
-    pause()
-    if data then return fn(data) end
-    return fn()
-  end
-end
-
 local adapter = side.complete({
   kind = "retroarch",
   name = "RetroArch",
@@ -39,9 +29,6 @@ local adapter = side.complete({
   log_seconds = 1,
   stand = pause,
   before_call = function() machine.review(true) end,
-  screenshot = machine.picture,
-  save_state = while_paused(machine.save_state),
-  load_state = while_paused(machine.load_state),
 })
 side.add_libretro(adapter)
 

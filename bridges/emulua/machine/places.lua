@@ -181,11 +181,22 @@ function places.of(value, length, region_name)
   return place
 end
 
+local ENOUGH_ROOM = 0x10000
+
 ---@param place Place
----@return integer bytes from it to the end of its bank, its region or the bus
+---@return integer bytes from it to the end of its bank, its region or the bus, or of what is shown of that
 function places.room(place)
-  local space = place.region or host.game().bus or { size = host.game().bus_size }
-  return (place.stop or space.size or 1 << 32) - (place.region and place.offset or place.address)
+  local space = place.region or host.game().bus
+  if not space then
+    local shown = 0
+    repeat
+      local region, offset, length = map.behind(place.address + shown)
+      if not (region and offset) or region.is_io then break end
+      shown = shown + length
+    until shown >= ENOUGH_ROOM
+    return math.max(shown, 1)
+  end
+  return (place.stop or space.size) - (place.region and place.offset or place.address)
 end
 
 ---@param place Place

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from emulua.errors import EmuluaError
+from emulua.hosts.libretro import states
 
 SAVE_RAM, CLOCK, WORK_RAM, VIDEO_RAM = range(4)
 #: Python cannot interrupt a core, so one that takes longer over a single call ends its process.
@@ -195,6 +196,7 @@ class Core:
         return state.raw if len(state) and self._call("serialize", state, c_size_t(len(state))) else None
 
     def load_state(self, state: bytes) -> bool:
+        state = states.loadable(self.name, state)
         return bool(self._call("unserialize", state, c_size_t(len(state))))
 
     def picture(self) -> bytes:

@@ -1,5 +1,6 @@
-"""What two cores show only in their states, whose fields have names: more memories, and the banks in use."""
+"""What is known of cores' states. Two have fields with names, which show more memories and the banks in use."""
 
+import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -64,3 +65,18 @@ LAYOUTS = {
         },
     ),
 }
+
+# Where the table of records follows the machine, for the Game Boy and the GBA (mGBA's src/core/serialize.c).
+_MGBA_TABLES, _MGBA_RECORD, _MGBA_SAVE, _MGBA_UNKNOWN = (0x11800, 0x61000), struct.Struct("<IIQ"), 2, b"\xff\xff\0\0"
+
+
+def loadable(core: str, state: bytes, start: int = 0) -> bytes:
+    """mGBA would have the game use a hidden copy of the state's save, and later write that over the real one. So
+    that record gets a tag that it skips. `start` is where the core's own part begins."""
+    if core.lower() == "mgba":
+        first = start + _MGBA_TABLES[state[start + 3 : start + 4] == b"\1"]
+        for at in range(first, len(state) - _MGBA_RECORD.size, _MGBA_RECORD.size):
+            tag = _MGBA_RECORD.unpack_from(state, at)[0]
+            if tag in (0, _MGBA_SAVE):
+                return state[:at] + _MGBA_UNKNOWN + state[at + 4 :] if tag else state
+    return state

@@ -67,7 +67,7 @@ class Machine(HasMemories):
                 file.name, replace(memory.of_view(memoryview(self._rom)), is_rom=True)
             )
         self._system, self._games = system, self._games + 1
-        self._captures = Captures(self._commands, self._spaces, self._controls, self._program, content.path)
+        self._captures = Captures(self._commands, self._spaces, self._controls, self._program, content)
         first, ports = int(settings.get("network_remote_base_port", _PAD_PORT)), self._program.ports()
         self._pad_ports = {number + 1: first + number for number in range(system.ports) if first + number in ports}
         self._facts = {
@@ -75,7 +75,7 @@ class Machine(HasMemories):
             "rom": file.name,
             "rom_path": str(content.path),
             "rom_hash": roms.fingerprint(file, self._rom),
-            "core": systems.core_name(content.core) if content.core else None,
+            "core": content.core_name,
             "bus_size": system.bus_size,
             "memories": self._regions(),
             "lacks": self._lacks(shows_save),
@@ -114,6 +114,8 @@ class Machine(HasMemories):
             self._spaces.doubt()
         due = time.monotonic() > self._looked + _LOOK_SECONDS
         try:
+            if self._games:
+                self._captures.finish()
             if self._program.stamp() != self._stamp or (not self._facts and (due or for_call)):
                 self._find_game()
             elif due and not for_call:
@@ -169,5 +171,7 @@ class Machine(HasMemories):
 
     def close(self) -> None:
         with tolerate(_log, "hand RetroArch back", EmuluaError):
+            if self._games:
+                self._captures.finish()
             self._controls.pads = dict.fromkeys(self._controls.pads, 0)
             self.run_freely()

@@ -1,17 +1,22 @@
 """Screenshots and states, which RetroArch gives only as files of its own choosing, and never confirms."""
 
 import hashlib
+import logging
 import re
 import time
 from pathlib import Path
 
 from emulua.errors import EmuluaError
 from emulua.hosts import waiting
+from emulua.hosts.libretro import states
 from emulua.hosts.retroarch import slots
-from emulua.hosts.retroarch.commands import Commands
+from emulua.hosts.retroarch.commands import Commands, GoneError, SilentError
 from emulua.hosts.retroarch.controls import Controls
 from emulua.hosts.retroarch.memories import Memories
-from emulua.hosts.retroarch.program import Program
+from emulua.hosts.retroarch.program import Content, Program
+from emulua.logs import tolerate
+
+_log = logging.getLogger(__name__)
 
 _FILE_SECONDS, _LOAD_SECONDS, _LOAD_TRIES = 3, 1, 3
 # RetroArch must have opened a state's file before the person's own is put back there.
@@ -23,11 +28,12 @@ _DIGEST_BYTES = 32
 class Captures:
     """A state here is the digest of a sample of its RAM, by which a load is confirmed, and then RetroArch's file."""
 
-    def __init__(self, commands: Commands, memories: Memories, controls: Controls, program: Program, game: Path):
+    def __init__(self, commands: Commands, memories: Memories, controls: Controls, program: Program, content: Content):
         self._commands, self._memories, self._controls = commands, memories, controls
-        self._program, self._game = program, game
-        #: What RetroArch calls the game in its files' names, as the last screenshot showed.
-        self._name: str | None = None
+        self._program, self._game, self._core = program, content.path, content.core_name or ""
+        #: The folders and the name of the slots that are set aside, and whether RetroArch may still use one.
+        self._borrowed: tuple[list[Path], str] | None = None
+        self._late = False
         slots.put_back(self._state_folders())
 
     def _state_folders(self) -> list[Path]:
@@ -35,6 +41,10 @@ class Captures:
         return slots.folders([self._game.parent, *([Path(named)] if named else [])], self._game)
 
     def picture(self) -> bytes:
+        return self._shoot()[0]
+
+    def _shoot(self) -> tuple[bytes, str]:
+        """A picture, and what RetroArch calls the game in the names of its files."""
         bases = self._program.folders("screenshot_directory", "screenshots")
         folders = [self._game.parent, *bases, *(base / self._game.parent.name for base in bases)]
 
@@ -54,9 +64,9 @@ class Captures:
             raise EmuluaError(
                 f"RetroArch put no screenshot in {bases[0]}; if that setting is new, have it save its configuration"
             )
-        png, self._name = new[0].read_bytes(), _SHOT.sub(r"\1", new[0].name)
+        png = new[0].read_bytes()
         new[0].unlink()
-        return png
+        return png, _SHOT.sub(r"\1", new[0].name)
 
     def _digest(self) -> bytes:
         return hashlib.sha256(self._memories.sample()).digest()
@@ -64,34 +74,55 @@ class Captures:
     def exchange(self, wanted: bytes | None) -> bytes | None:
         """Save the paused game, and go to `wanted`, or else back to there. Gives where it was; None if it would not
         take `wanted`. While paused, RetroArch saves and loads only along with a frame."""
-        self.picture()  # Only a name that RetroArch has just used is sure to cover the person's slot.
-        name, where, digest = self._name or "", self._state_folders(), self._digest()
-        if name not in (
-            self._game.stem,
-            Path(self._game.name.partition("#")[0]).stem,
-            Path(self._game.name.rpartition("#")[2]).stem,
-        ):
+        self.finish()
+        name = self._shoot()[1]  # Only a name that RetroArch has just used is sure to cover the person's slot.
+        if name not in (Path(part).stem for part in (self._game.name, *self._game.name.split("#"))):
             raise EmuluaError(f"RetroArch runs {name}, not {self._game.name}, so its states' folder is unsure")
-        with slots.set_aside(where, name):
-            self._controls.hotkeys("SAVE_STATE", "FRAMEADVANCE")
-            saved = waiting.until(
-                lambda: [file for file in slots.files(where, name) if slots.is_whole(file.read_bytes())], _FILE_SECONDS
-            )
-            if not saved:
-                raise EmuluaError("RetroArch saved no state: its menu may be open, or its core may have no info file")
-            here = digest + saved[0].read_bytes()
-            if wanted and self._load(saved[0], wanted):
-                return here
-            if not self._load(saved[0], here):
-                raise EmuluaError("RetroArch would not load its own state again, so the game has moved on a few frames")
+        where, digest = self._state_folders(), self._digest()
+        slots.set_aside(where, name)
+        self._borrowed = where, name
+        try:
+            return self._through_slot(digest, wanted)
+        except SilentError:
+            self._late = True
+            raise
+        finally:
+            if not self._late:
+                self.finish()
+
+    def finish(self) -> None:
+        """Give the person's slots back. After a stall, RetroArch may yet save or load, so it must answer first."""
+        if self._late:
+            with tolerate(_log, "reach RetroArch again", GoneError):
+                self._commands.ask("VERSION")
+                time.sleep(_LOAD_SECONDS)
+        if self._borrowed:
+            slots.give_back(*self._borrowed)
+        self._borrowed, self._late = None, False
+
+    def _through_slot(self, digest: bytes, wanted: bytes | None) -> bytes | None:
+        def saved() -> tuple[Path, bytes] | None:
+            assert self._borrowed
+            found = ((file, slots.unpacked(file.read_bytes())) for file in slots.files(*self._borrowed))
+            return next(((file, state) for file, state in found if state), None)
+
+        self._controls.hotkeys("SAVE_STATE", "FRAMEADVANCE")
+        if not (made := waiting.until(saved, _FILE_SECONDS)):
+            self._late = True
+            raise EmuluaError("RetroArch saved no state: its menu may be open, or its core may have no info file")
+        slot, here = made[0], digest + made[1]
+        if wanted and self._load(slot, wanted):
+            return here
+        if not self._load(slot, here):
+            raise EmuluaError("RetroArch would not load its own state again, so the game has moved on a few frames")
         return None if wanted else here
 
     def _load(self, slot: Path, state: bytes) -> bool:
-        digest = state[:_DIGEST_BYTES]
-        slot.write_bytes(state[_DIGEST_BYTES:])
-        for _ in range(_LOAD_TRIES):  # A load that lands before its frame leaves the game one too far.
-            opened = time.monotonic() + (_OPENED_UNSEEN_SECONDS if self._digest() == digest else _OPENED_SECONDS)
-            self._controls.hotkeys("LOAD_STATE", "FRAMEADVANCE")
-            if waiting.until(lambda: time.monotonic() > opened and self._digest() == digest, _LOAD_SECONDS):  # noqa: B023
-                return True
-        return False
+        slot.write_bytes(states.loadable(self._core, state[_DIGEST_BYTES:], slots.CORE_STATE_AT))
+        # A load that lands before its frame leaves the game one too far.
+        return any(self._lands(state[:_DIGEST_BYTES]) for _ in range(_LOAD_TRIES))
+
+    def _lands(self, digest: bytes) -> bool:
+        opened = time.monotonic() + (_OPENED_UNSEEN_SECONDS if self._digest() == digest else _OPENED_SECONDS)
+        self._controls.hotkeys("LOAD_STATE", "FRAMEADVANCE")
+        return bool(waiting.until(lambda: time.monotonic() > opened and self._digest() == digest, _LOAD_SECONDS))

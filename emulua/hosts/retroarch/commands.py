@@ -24,6 +24,10 @@ class GoneError(EmuluaError):
     """Nothing listens on the port."""
 
 
+class SilentError(EmuluaError):
+    """It has not answered, and may still do what was asked."""
+
+
 class Commands:
     def __init__(self, port: int) -> None:
         self.port = port
@@ -59,7 +63,7 @@ class Commands:
         deadline, replies = time.monotonic() + ANSWER_SECONDS, []
         for own in self._sockets[: len(batch)]:
             if not select.select([own], [], [], max(deadline - time.monotonic(), 0))[0]:
-                raise EmuluaError(f"RetroArch did not answer within {ANSWER_SECONDS:g} s; it may be loading a game")
+                raise SilentError(f"RetroArch did not answer within {ANSWER_SECONDS:g} s; it may be loading a game")
             replies.append(own.recv(65536).decode(errors="replace").rstrip("\n"))
         self._unconfirmed = 0
         return replies

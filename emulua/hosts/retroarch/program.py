@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from emulua import processes
-from emulua.hosts import retroarch_files
+from emulua.hosts import retroarch_files, systems
 from emulua.logs import tolerate
 
 _log = logging.getLogger(__name__)
@@ -26,6 +26,10 @@ class Content:
     #: For a member of an archive, "archive.zip#member".
     path: Path
     core: Path | None
+
+    @property
+    def core_name(self) -> str | None:
+        return systems.core_name(self.core) if self.core else None
 
 
 class Program:

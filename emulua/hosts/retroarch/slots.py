@@ -2,10 +2,7 @@
 all of this game's slots are moved into a folder beside them for the moment that emulua needs one."""
 
 import glob
-import struct
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 ASIDE = "states that emulua set aside"
@@ -13,6 +10,8 @@ ASIDE = "states that emulua set aside"
 _OWN_SECONDS = 15
 
 _ZIPPED, _PLAIN, _END = b"#RZIPv\x01#", b"RASTATE", b"END \0\0\0\0"
+#: The core's own state is the first block.
+CORE_STATE_AT = 16
 
 
 def folders(bases: list[Path], content: Path) -> list[Path]:
@@ -39,31 +38,35 @@ def put_back(where: list[Path]) -> None:
         aside.rmdir()
 
 
-@contextmanager
-def set_aside(where: list[Path], name: str) -> Iterator[None]:
+def set_aside(where: list[Path], name: str) -> None:
     put_back(where)
     try:
         for file in files(where, name):
             (file.parent / ASIDE).mkdir(exist_ok=True)
             file.rename(file.parent / ASIDE / file.name)
-        try:
-            yield
-        finally:
-            for file in files(where, name):
-                file.unlink()
+    except OSError:
+        put_back(where)
+        raise
+
+
+def give_back(where: list[Path], name: str) -> None:
+    """After `set_aside`, whatever is in a slot is emulua's."""
+    try:
+        for file in files(where, name):
+            file.unlink()
     finally:
         put_back(where)
 
 
-def is_whole(state: bytes) -> bool:
-    """RetroArch writes a state bit by bit, compressed or not."""
-    if not state.startswith(_ZIPPED):
-        return state.startswith(_PLAIN) and state.endswith(_END)
-    try:
-        at, (left,) = 20, struct.unpack_from("<Q", state, 12)
-        while left > 0:
-            (size,) = struct.unpack_from("<I", state, at)
-            at, left = at + 4 + size, left - len(zlib.decompress(state[at + 4 : at + 4 + size]))
-    except (struct.error, zlib.error):
-        return False
-    return True
+def unpacked(state: bytes) -> bytes | None:
+    """RetroArch writes a state bit by bit, compressed or not, and reads both. None if it is not whole."""
+    if state.startswith(_ZIPPED):
+        at, parts = len(_ZIPPED) + 12, []
+        try:
+            while at < len(state):
+                at, start = at + 4 + int.from_bytes(state[at : at + 4], "little"), at + 4
+                parts.append(zlib.decompress(state[start:at]))
+        except zlib.error:
+            return None
+        state = b"".join(parts)
+    return state if state.startswith(_PLAIN) and state.endswith(_END) else None
