@@ -13,11 +13,11 @@ from typing import Any
 import click
 import pytest
 
-from benchmarks import calls, functions, peers
+from benchmarks import calls, functions, peers, side
 from benchmarks.measure import report
 from tests.hosts import GAMES, HOSTS, home_at
 
-PARTS = ("peers", "calls", "unpaced", "functions", "search", "commands")
+PARTS = ("peers", "calls", "unpaced", "functions", "search", "commands", "libretro", "retroarch", "pcsx2")
 #: Each with its transport and game. Mesen runs the NES, since its GBA leaves a slow machine no spare time.
 SETUPS = [
     ("mgba", "socket", "gba"),
@@ -34,7 +34,7 @@ SETUPS = [
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--only", default="", help="Only emulators whose name and transport contain this.")
 @click.option("--cold", is_flag=True, help="Also time calls that come many seconds apart.")
-@click.option("--rom", "roms", multiple=True, type=Path, help="More games for the part `unpaced`.")
+@click.option("--rom", "roms", multiple=True, type=Path, help="More games for the parts `unpaced` and `libretro`.")
 def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) -> None:
     parts = parts or PARTS
     with tempfile.TemporaryDirectory() as temporary:
@@ -70,6 +70,12 @@ def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) 
             functions.search_growth(folder)
         if "commands" in parts:
             functions.commands(home, folder)
+        if "libretro" in parts:
+            asyncio.run(side.libretro(home, list(roms)))
+        if "retroarch" in parts:
+            asyncio.run(side.retroarch(home, folder))
+        if "pcsx2" in parts:
+            asyncio.run(side.pine(home, folder))
 
 
 main()

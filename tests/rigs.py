@@ -11,6 +11,7 @@ import emulua
 from emulua.link.messages import Request
 from tests import roms
 from tests.hosts import HOSTS, home_at, wait_for
+from tests.hosts.side import ALL_HOSTS
 from tests.session import cli
 
 WINDOWS = [name for name, host in HOSTS.items() if not host.windowless]
@@ -88,7 +89,7 @@ def at_home(folder):
 @contextmanager
 def rig_on(name, folder, rom=None, prelude=None):
     with at_home(folder) as home:
-        host = HOSTS[name](home, folder / "host")
+        host = ALL_HOSTS[name](home, folder / "host")
         host.rom.write_bytes(rom or roms.game_boy(roms.SAVING))
         with host.precede(prelude) if prelude else host, emulua.connect() as game:
             yield Rig(home, game, host)

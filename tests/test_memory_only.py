@@ -104,3 +104,46 @@ def test_a_new_console_is_one_file(home, tmp_path):
         found = "mcp.write('ram:0x20', 0x03E00008, 'u32') return mcp.search{value = 0x03E00008, type = 'u32'}"
         assert rig.run(found + ":addresses()").value == [0x80000020]
         assert rig.run("mcp.disassemble(0x80000020, 1)[1].code").value == "jr $ra"
+
+
+SEARCH_AGAINST_A_PLAIN_LOOP = """
+    local kind, size, step = ...
+    local function noise(share)
+      for at = 0, 0x3FF do
+        if math.random() < share then mcp.write(at, math.random(0, 1) * math.random(0, 255), "u8", region) end
+      end
+      local values = {}
+      for at = 0, 0x400 - size, step do values[at] = select(2, pcall(mcp.read, at, kind, region)) end
+      return values
+    end
+    local span = kind:find("bcd") and 100 ^ size or 256 ^ size
+    local tests = { equals = "a == n", differs = "a ~= n", above = "a > n", below = "a < n", changed = "a ~= b",
+      unchanged = "a == b", increased = "n and (a - b - n) % span == 0 or not n and a > b",
+      decreased = "n and (b - a - n) % span == 0 or not n and a < b" }
+    local names = { "equals", "differs", "above", "below", "changed", "unchanged", "increased", "decreased" }
+    for _ = 1, 40 do
+      local old, search = noise(1), mcp.search{type = kind, region = region}
+      local left = table.move(old, 0, 0x400, 0, {})
+      for _ = 1, 3 do
+        local new, name, count = noise(math.random(0, 2) / 4), names[math.random(8)], 0
+        local n = tonumber(new[step * math.random(0, 200)]) or 0
+        if name:find("changed") or name:find("creased") and (n < 0 or math.random(2) == 1) then n = nil end
+        local test = load("local a, b, n, span = ... return " .. tests[name])
+        for at in pairs(left) do
+          local a, b = tonumber(new[at]), tonumber(old[at]) or not name:find("ed$") and 0
+          if a and b and test(a, b, n, span) then count = count + 1 else left[at] = nil end
+        end
+        assert(search:filter(name, n).count == count, ("%s %s: %d, not %d"):format(name, n, search.count, count))
+        old = new
+      end
+    end"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "step"),
+    [("u8", 1, 1), ("s8", 1, 1), ("bcd8", 1, 1), ("s16be", 2, 2), ("u24", 3, 1), ("u32", 4, 4)],
+)
+def test_a_search_keeps_what_a_plain_loop_does(home, tmp_path, kind, size, step):
+    with bare(home, tmp_path, "psx") as rig:
+        code = SEARCH_AGAINST_A_PLAIN_LOOP.replace("...", f"'{kind}', {size}, {step}", 1)
+        assert rig.attempt(f"math.randomseed(1) region = 'scratchpad' {code}", 120_000).body() == ""

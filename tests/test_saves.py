@@ -12,13 +12,14 @@ import emulua
 from emulua.link.cards import Cards
 from tests import roms
 from tests.hosts import GAMES, HOSTS, wait_for
+from tests.hosts.side import ALL_HOSTS
 from tests.rigs import WINDOWS, Rig, each, rig_on
 from tests.session import Session, cli
 
 BIZHAWKS = each(["bizhawk-real", "bizhawk-standin"])
 
 
-@pytest.fixture(scope="module", params=each(HOSTS))
+@pytest.fixture(scope="module", params=each(ALL_HOSTS))
 def rig(request, tmp_path_factory):
     with rig_on(request.param, tmp_path_factory.mktemp("saves")) as made:
         yield made.boot()

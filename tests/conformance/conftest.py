@@ -4,11 +4,10 @@ import pytest
 
 from tests.conformance import NATIVE
 from tests.conftest import AWKWARD
-from tests.hosts import GAMES, HOSTS, home_at
-from tests.hosts.side import SIDE_HOSTS
+from tests.hosts import GAMES, home_at
+from tests.hosts.side import ALL_HOSTS
 from tests.session import RefusedError, Session
 
-ALL_HOSTS = HOSTS | SIDE_HOSTS
 #: For each capability, a call that needs it.
 NEEDING = {
     "registers": "mcp.registers()",

@@ -10,6 +10,7 @@ local interrupts = import("base.interrupts")
 local text = import("base.text")
 local places = import("machine.places")
 local raw = import("machine.raw")
+local sieve = import("mcp.search.sieve")
 local tasks = import("runtime.tasks")
 local check = import("values.check")
 local marks = import("values.marks")
@@ -27,26 +28,27 @@ local BLOCK, SHOWN, MOST_ADDRESSES = 256, 8, 100000
 ---Below this many blocks, reading each is quicker than reading their regions.
 local FEW_BLOCKS = 48
 
+local LEAST, MOST = math.mininteger, math.maxinteger
+
 ---Each makes the test for one filter. `span` is where the type wraps around.
----@type table<string, fun(n: integer?, span: integer): fun(new: integer, old: integer): boolean>
+---@type table<string, fun(n: integer?, span: integer): Test>
 local FILTERS = {
-  changed = function() return function(new, old) return new ~= old end end,
-  unchanged = function() return function(new, old) return new == old end end,
-  increased = function(n, span)
-    return n and function(new, old) return (new - old - n) % span == 0 end or function(new, old) return new > old end
-  end,
+  changed = function() return { least = 0, most = 0, outside = true } end,
+  unchanged = function() return { least = 0, most = 0 } end,
+  increased = function(n, span) return n and { least = n, most = n, wrap = span } or { least = 1, most = MOST } end,
   decreased = function(n, span)
-    return n and function(new, old) return (old - new - n) % span == 0 end or function(new, old) return new < old end
+    return n and { least = -n % span, most = -n % span, wrap = span } or { least = LEAST, most = -1 }
   end,
-  equals = function(n) return function(new) return new == n end end,
-  differs = function(n) return function(new) return new ~= n end end,
-  above = function(n) return function(new) return new > n end end,
-  below = function(n) return function(new) return new < n end end,
+  equals = function(n) return { least = n, most = n } end,
+  differs = function(n) return { least = n, most = n, outside = true } end,
+  above = function(n) return { least = n + 1, most = MOST } end,
+  below = function(n) return { least = LEAST, most = n - 1 } end,
 }
 local RELATIVE = { changed = true, unchanged = true, increased = true, decreased = true }
 
 ---@class SearchState
 ---@field kind NumberType
+---@field step integer between two candidates
 ---@field blocks? Block[]
 ---@field before? Block[]
 ---@field rom string
@@ -56,37 +58,6 @@ local RELATIVE = { changed = true, unchanged = true, increased = true, decreased
 
 ---@type table<table, SearchState>
 local states = setmetatable({}, { __mode = "k" })
-
----@param block Block
----@param data string
----@param kind NumberType
----@param test fun(new: integer, old: integer): boolean
----@return string offsets
-local function sift(block, data, kind, test)
-  local offsets, kept, count = { block.offsets:byte(1, -1) }, {}, 0
-  if kind.format == "<I1" and not kind.bcd and #offsets > BLOCK // 8 then
-    local news, olds = { data:byte(1, -1) }, { block.data:byte(1, -1) }
-    for index = 1, #offsets do
-      local at = offsets[index] + 1
-      if test(news[at], olds[at]) then
-        count = count + 1
-        kept[count] = at - 1
-      end
-    end
-  else
-    local unpack, format, old_data, from_bcd = string.unpack, kind.format, block.data, kind.bcd and types.from_bcd
-    for index = 1, #offsets do
-      local at = offsets[index] + 1
-      local new, old = unpack(format, data, at), unpack(format, old_data, at)
-      if from_bcd then new, old = from_bcd(new), from_bcd(old) end
-      if new and old and test(new, old) then
-        count = count + 1
-        kept[count] = at - 1
-      end
-    end
-  end
-  return count == #offsets and block.offsets or string.char(table.unpack(kept))
-end
 
 ---@param blocks Block[]
 ---@return fun(block: Block): string the block's bytes now
@@ -101,20 +72,17 @@ end
 
 ---@param blocks Block[]
 ---@param current fun(block: Block): string
----@param kind NumberType
----@param test fun(new: integer, old: integer): boolean
----@param relative? boolean the test depends only on how a value changed
+---@param sift Sieve
 ---@return Block[]
-local function narrow(blocks, current, kind, test, relative)
-  local kept, same = {}, relative and not kind.bcd and { test(0, 0) }
+local function narrow(blocks, current, sift)
+  local kept = {}
   for _, block in ipairs(blocks) do
     local data = current(block)
-    if same and data == block.data then
-      kept[#kept + 1] = same[1] and block or nil
-    else
-      local offsets = sift(block, data, kind, test)
-      kept[#kept + 1] = offsets ~= "" and { region = block.region, start = block.start, data = data, offsets = offsets }
-        or nil
+    local offsets = sift(block.offsets, data, block.data)
+    if offsets == block.offsets and data == block.data then
+      kept[#kept + 1] = block
+    elseif offsets ~= "" then
+      kept[#kept + 1] = { region = block.region, start = block.start, data = data, offsets = offsets }
     end
   end
   return kept
@@ -198,7 +166,8 @@ function Search:filter(name, n, extra)
   if not state.blocks[1] then return self end -- So that a chain of filters shows which one was wrong.
   state.filters = state.filters + 1
   local test = make(n, kind.most - kind.least + 1)
-  return show(self, tasks.unhooked(narrow, state.blocks, reader(state.blocks), kind, test, RELATIVE[name]),
+  test.relative = RELATIVE[name]
+  return show(self, tasks.unhooked(narrow, state.blocks, reader(state.blocks), sieve(kind, state.step, test)),
     state.blocks)
 end
 
@@ -263,7 +232,7 @@ function search.search(options)
   end
   local result = setmetatable({}, Fields)
   marks.views[result] = view
-  states[result] = { kind = kind, rom = game.rom_hash, filters = 0, valued = options.value ~= nil }
+  states[result] = { kind = kind, step = step, rom = game.rom_hash, filters = 0, valued = options.value ~= nil }
   show(result, blocks)
   return options.value ~= nil and result:filter("equals", options.value) or result
 end
