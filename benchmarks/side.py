@@ -52,7 +52,7 @@ async def libretro(home: Home, roms: list[Path], frames: int = 4000) -> None:
             own.append(float(subprocess.run(bare, capture_output=True, check=True).stderr.split()[-1]))
             with emulua.launch(rom, "libretro", private=True) as game:
                 game.execute("mcp.wait(120)")
-                ours.append(seconds(lambda: game.execute(f"mcp.wait({frames})", timeout_ms=120_000)))  # noqa: B023
+                ours.append(seconds(lambda: game.execute(f"mcp.wait({frames})", timeout_ms=120_000)))
         figure = f"{frames / min(ours):.0f} fps, {min(own) / min(ours):.0%} of the core's own"
         report(f"libretro {rom.name}", "a waiting snippet", figure)
     async with serving([*EMULUA, "serve"]) as server:

@@ -60,6 +60,8 @@ class Walk:
             self.basis = basis
 
     def native_load(self):
+        if self.rig.host and self.rig.host.kind == "libretro":  # It has no API of its own.
+            return
         self.rig.run("old = old or native.save() native.load(old) mcp.wait(1)")
 
     def patch(self):
@@ -156,7 +158,7 @@ def in_host(name, folder, rom):
 
 
 @pytest.mark.parametrize(("seed", "cartridge"), [(1, roms.BATTERY), (2, roms.BATTERY), (3, roms.NO_BATTERY)])
-@pytest.mark.parametrize("name", each(["launched", *HOSTS]))
+@pytest.mark.parametrize("name", each(["launched", *HOSTS, "libretro"]))
 def test_no_save_and_no_rom_is_lost(tmp_path, name, seed, cartridge):
     rom = roms.game_boy(roms.SAVING, cartridge)
     with launched(tmp_path, rom) if name == "launched" else in_host(name, tmp_path, rom) as (rig, restart):

@@ -19,9 +19,10 @@ from tests.session import Session, cli
 from tests.test_journal import logged, run_pytest
 
 ROM = GAMES / "quest.gb"
-#: With no compiler and no cache, emulua has no emulator to throw away, and must borrow the connected one.
-NO_TWIN = {"CC": "false", "CFLAGS": "-DNO_TWIN"}
-WAYS = [(name, "borrowed") for name in HOSTS] + [("mgba", "twin"), ("mgba-window", "twin")]
+#: With no compiler, cache or core, emulua has no emulator to throw away, and must borrow the connected one.
+NO_TWIN = {"CC": "false", "CFLAGS": "-DNO_TWIN", "EMULUA_CORES": "none"}
+WAYS = [(name, "borrowed") for name in (*HOSTS, "libretro")]
+WAYS += [(name, "twin") for name in ("mgba", "mgba-window", "libretro")]
 
 LOOK = f"""return mcp.read(0, "u8", "sram"), mcp.read({roms.NEXT_SAVE}), mcp.bytes(0x3000, 3, "rom"), kept, seen,
     mcp.callbacks(), mcp.read("marker"), mcp.load("notes.txt"), mcp.frame(), mcp.bytes(0, nil, "wram")"""

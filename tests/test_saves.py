@@ -12,7 +12,7 @@ import emulua
 from emulua.link.cards import Cards
 from tests import roms
 from tests.hosts import GAMES, HOSTS, wait_for
-from tests.hosts.side import ALL_HOSTS
+from tests.hosts.side import ALL_HOSTS, SIDE_HOSTS
 from tests.rigs import WINDOWS, Rig, each, rig_on
 from tests.session import Session, cli
 
@@ -72,7 +72,8 @@ def test_every_way_to_change_a_save_leaves_a_copy(rig, value, change):
     changed = rig.run(change)
     assert rig.saved() == 99
     assert value in rig.copies()
-    assert any("native load replaced the battery save" in notice for notice in changed.notices) == (value == 30)
+    natively = value == 30 and rig.host.kind not in SIDE_HOSTS
+    assert any("native load replaced the battery save" in notice for notice in changed.notices) == natively
     rig.snippet_saves(98)  # After a native load, mGBA writes its file again only once the game has saved.
     rig.run("mcp.wait(20)")
 
@@ -113,7 +114,7 @@ def test_the_copies_have_a_cap_and_each_days_first_goes_last(rig):
 
 
 @pytest.mark.parametrize("cartridge", [roms.BATTERY, roms.NO_BATTERY])
-@pytest.mark.parametrize("name", each(HOSTS))
+@pytest.mark.parametrize("name", each([*HOSTS, "libretro"]))
 def test_a_load_gives_the_whole_machine(tmp_path, name, cartridge):
     with rig_on(name, tmp_path, roms.game_boy(roms.SAVING, cartridge)) as rig:
         rig.boot().run(f"mcp.write({roms.COUNTING}, 1) mcp.wait(2) mcp.release()")
@@ -247,20 +248,20 @@ def test_bizhawks_movie_and_settings(home, tmp_path, name):
 
 # Launched emulators
 
-LAUNCHABLE = ["mgba", "mesen-core", "mesen-standin", "bizhawk-real", "bizhawk-standin"]
+LAUNCHABLE = ["mgba", "mesen-core", "mesen-standin", "bizhawk-real", "bizhawk-standin", "libretro"]
 
 
 @pytest.fixture(params=each(LAUNCHABLE))
 def installed(request, home, tmp_path, monkeypatch):
     """A host that emulua can launch, with its ROM in a folder of its own."""
-    host = HOSTS[request.param](home, tmp_path / "installed")
+    host = ALL_HOSTS[request.param](home, tmp_path / "installed")
     host.rom = tmp_path / "roms" / "Zoë's game.gb"
     host.rom.parent.mkdir()
     host.rom.write_bytes(roms.game_boy(roms.SAVING))
     if host.needs_display:
         host.start_display()
         monkeypatch.setenv("DISPLAY", host.env["DISPLAY"])
-    if host.kind != "mgba":
+    if not host.windowless:
         cli(home, "setup", f"--{host.kind}", host.install())
     yield host
     host.close()
@@ -305,6 +306,7 @@ def test_a_launch_starts_with_the_persons_save_and_never_writes_it(home, install
         (installed.folder / "settings.json").write_text("{}")
     persons = {
         "mgba": installed.rom.with_suffix(".sav"),
+        "libretro": installed.rom.with_suffix(".srm"),
         "mesen": installed.folder / "Saves" / f"{installed.rom.stem}.srm",
         "bizhawk": installed.folder / "Gameboy" / "SaveRAM" / f"{installed.rom.stem}.SaveRAM",
     }[installed.kind]

@@ -19,15 +19,16 @@ DEBUGGING = {"registers", "watch", "step", "coverage"}
 class Libretro(Host):
     kind, windowless, systems, lacks = "libretro", True, ("gb", "gba", "nes", "sfc"), DEBUGGING
 
-    def core(self):
-        return cores.require(self.home, self.rom)
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.core = cores.require(self.home, self.rom)
 
     def console(self):
         log = self.home.logs / f"{self.kind}-console.log"
         return super().console() + (log.read_text() if log.exists() else "")
 
     def command(self):
-        return [*SIDE, "libretro", self.core(), self.rom, self.folder, self.folder]
+        return [*SIDE, "libretro", self.core, self.rom, self.folder, self.folder]
 
 
 class RetroArch(Libretro):
@@ -51,7 +52,7 @@ class RetroArch(Libretro):
             "config_save_on_exit": "false",
             "menu_driver": "rgui",
             "savestate_directory": self.states,
-            "libretro_directory": self.core().parent,
+            "libretro_directory": self.core.parent,
             "libretro_info_path": "/usr/share/libretro/info",
         }
 
@@ -67,7 +68,7 @@ class RetroArch(Libretro):
             pytest.fail("RetroArch runs only in a network namespace, and this user may make none", pytrace=False)
         alone = ["unshare", "--net", *as_root, "sh", "-c", 'PATH=$PATH:/sbin ip link set lo up && exec "$@"', "sh"]
         with (self.folder / "retroarch.txt").open("ab") as log:
-            command = [*alone, self.program, "-L", self.core(), self.rom]
+            command = [*alone, self.program, "-L", self.core, self.rom]
             self.emulator = subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         sockets = f"/proc/{self.emulator.pid}/net/udp"
         wait_for(lambda: f":{self.port:04X} " in open(sockets).read(), what="RetroArch's port")  # noqa: SIM115

@@ -50,7 +50,7 @@ class Machine(HasMemories):
         system = self._system
         found = systems.mapped(system, self._span, systems.work_size(system, self._original))
         for name, (field, start, size) in self._layout.regions.items() if self._layout else ():
-            if span := self._fields()[1].get(field):
+            if (span := self._fields()[1].get(field)) and span.stop > span.start + start:
                 found[name] = self._in_state(field).part(start, size or span.stop - span.start - start)
         for name, kind in {system.work: core.WORK_RAM, "vram": core.VIDEO_RAM, "sram": core.SAVE_RAM}.items():
             # For the GBA, one core calls the internal RAM its system RAM, and another the external.

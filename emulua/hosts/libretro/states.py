@@ -56,7 +56,12 @@ LAYOUTS = {
     ),
     "Gambatte": Layout(
         _gambatte,
-        {"oam": (b"hram", 0, 0xA0), "hram": (b"hram", 0x180, 0x7F), "vram": (b"vram", 0, None)},
+        {
+            "oam": (b"hram", 0, 0xA0),
+            "hram": (b"hram", 0x180, 0x7F),
+            "vram": (b"vram", 0, None),
+            "sram": (b"sram", 0, None),
+        },
         {
             "rom": (b"rombank", 0, 2, 0xFFFF),
             "sram": (b"rambank", 0, 1, 0xFF),
