@@ -233,6 +233,15 @@ def test_what_its_settings_rule_out_is_refused(host, settings, code, cause):
         assert cause in rig.attempt(code).text
 
 
+def test_with_achievements_on_the_saves_file_is_copied_and_states_are_refused(host):
+    host.config |= {"cheevos_enable": "true", "savefile_directory": host.folder, "sort_savefiles_enable": "false"}
+    (host.folder / "quest.srm").write_bytes(b"\7" * 0x2000)
+    with playing(host) as rig:
+        assert "does not show this game's save memory" in rig.attempt("mcp.save_state()").text
+        rig.run("mcp.press('Start')")
+        assert rig.copies()[7]["maker"] == "person"
+
+
 def test_a_zipped_game_has_its_rom_and_its_states(host):
     with zipfile.ZipFile(host.folder / "packed.zip", "w") as archive:
         archive.write(host.rom, "inner.nes")

@@ -2,7 +2,6 @@
 -- of which ends within a time of its own, as no time limit can interrupt Python.
 
 local import = ...
-local host = import("base.host")
 local bridge = import("core.bridge")
 local audit = import("link.audit")
 local tasks = import("runtime.tasks")
@@ -42,10 +41,8 @@ end
 local function add_states(adapter)
   local machine = side.machine
   ---@return string
-  local function save_memory()
-    local region = host.game().batteries[1]
-    return region and machine.read(region.handle, 0, region.size) or ""
-  end
+  local function save_memory() return machine.read_battery()[1] end
+  adapter.battery = { read = function() return table.unpack(machine.read_battery()) end, write = machine.write_battery }
   function adapter.save_state()
     if adapter.stand then adapter.stand() end
     return string.pack("<s4", save_memory()) .. machine.save_state()
@@ -55,12 +52,12 @@ local function add_states(adapter)
     local whole, save, rest = pcall(string.unpack, "<s4", data)
     if not (whole and machine.load_state(data:sub(rest --[[@as integer]]))) then return false end
     local now = save_memory()
-    if now ~= save and #now == #save then machine.write(host.game().batteries[1].handle, 0, save) end
+    if now ~= save and #now == #save then machine.write_battery(save) end
     return true
   end
 end
 
----Add what the hosts of libretro's cores share: states, what is known of banks, and the pad, whose buttons are bits.
+---Add what the hosts of libretro's cores share: saves and states, what is known of banks, and the pad.
 ---@param adapter Adapter
 function side.add_libretro(adapter)
   local machine = side.machine

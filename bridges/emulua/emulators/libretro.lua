@@ -15,7 +15,6 @@ local adapter = side.complete({
   stands_still = true,
   windowless = true,
   reset = machine.reset,
-  battery = { read = function() return table.unpack(machine.read_battery()) end, write = machine.write_battery },
   wall_clock = function() return about.has_clock end,
   turbo = function(on) flat_out = on end,
 })

@@ -170,7 +170,7 @@ function places.of(value, length, region_name)
   if mask and not place.region and place.address <= 0xFFFFFFFF then
     place = { address = place.address & mask, mode = place.mode }
   end
-  local start, size = place.region and place.offset or place.address, space.size or 1 << 32
+  local start, size = place.region and place.offset or place.address, space.size or (1 << 32)
   if math.type(start) ~= "integer" or start < 0 or length > limits.read_bytes or start > size - length then
     error(("0x%X%s is out of range: %s runs from 0 to 0x%X"):format(check.integer(start, "the address", 0),
       length > 1 and (" + %d bytes"):format(length) or "", space.name or "the bus", size - 1), 0)

@@ -1,6 +1,7 @@
 """A running RetroArch, as emulators/retroarch.lua drives it."""
 
 import logging
+import os
 import time
 import zipfile
 from dataclasses import replace
@@ -10,7 +11,7 @@ from emulua import roms, source
 from emulua.errors import EmuluaError
 from emulua.hosts import memory, systems
 from emulua.hosts.memory import HasMemories
-from emulua.hosts.retroarch import program
+from emulua.hosts.retroarch import program, slots
 from emulua.hosts.retroarch.captures import Captures
 from emulua.hosts.retroarch.commands import Commands, GoneError
 from emulua.hosts.retroarch.controls import Controls
@@ -20,7 +21,6 @@ from emulua.logs import tolerate
 _log = logging.getLogger(__name__)
 
 _PAD_PORT, _LOOK_SECONDS = 55400, 1
-_SWITCH_ON = "switch on Settings > Network > Network Commands, and restart it"
 
 
 def _rom_of(game: Path) -> tuple[Path, bytes]:
@@ -34,17 +34,15 @@ def _rom_of(game: Path) -> tuple[Path, bytes]:
 
 class Machine(HasMemories):
     def __init__(self, port: str) -> None:
-        self._commands = Commands(int(port))
-        try:
-            self._version = self._commands.ask("VERSION")[0]
-        except GoneError as error:
-            raise EmuluaError(f"{error}; start it, {_SWITCH_ON}") from error
+        # Nothing is sent to a port until it is seen to be RetroArch's.
         found = program.find(int(port))
         if not found:
             raise EmuluaError(
-                f"what answers on port {port} is no RetroArch of yours on this machine; emulua must see its process "
-                "to know the game, and where your states are"
+                f"no RetroArch of yours listens on port {port}; start it, switch on Settings > Network > Network "
+                "Commands, and restart it"
             )
+        self._commands = Commands(int(port))
+        self._version = self._commands.ask("VERSION")[0]
         self._program, self._spaces = found, Memories(self._commands)
         self._controls = Controls(self._commands, self._spaces, found.await_end_of_poll)
         self._facts: dict[str, object] | None = None
@@ -66,7 +64,10 @@ class Machine(HasMemories):
             self._memories |= systems.rom_regions(
                 file.name, replace(memory.of_view(memoryview(self._rom)), is_rom=True)
             )
-        self._system, self._games = system, self._games + 1
+        self._system, self._content, self._games = system, content, self._games + 1
+        self._save_folders = (
+            [] if shows_save else slots.folders(self._commands.setting("savefile_directory"), content.path)
+        )
         self._captures = Captures(self._commands, self._spaces, self._controls, self._program, content)
         first, ports = int(settings.get("network_remote_base_port", _PAD_PORT)), self._program.ports()
         self._pad_ports = {number + 1: first + number for number in range(system.ports) if first + number in ports}
@@ -128,6 +129,22 @@ class Machine(HasMemories):
             _log.info("%s", error)
             self._facts, self._gone = None, not self._program.lives()
         return not self._gone
+
+    def read_battery(self) -> list[bytes]:
+        """Where RetroArch does not show save memory, its file is what can be copied."""
+        if save := self._memories.get("sram"):
+            return [save.read(0, save.size)]
+        files = (folder / f"{name}.srm" for folder in self._save_folders for name in self._content.names)
+        newest = max(filter(Path.is_file, files), key=os.path.getmtime, default=None)
+        return [newest.read_bytes() if newest else b""]
+
+    def write_battery(self, data: bytes) -> None:
+        if not (save := self._memories.get("sram")):
+            raise EmuluaError(
+                "RetroArch does not show this game's save memory; close the game, and copy the file that `emulua "
+                "saves --json` names over its .srm"
+            )
+        save.write(0, data[: save.size])
 
     def locate(self, address: int) -> int | None:
         return systems.in_fixed_rom(self._rom, address, self._memories.get("rom"))

@@ -31,14 +31,14 @@ class Captures:
     def __init__(self, commands: Commands, memories: Memories, controls: Controls, program: Program, content: Content):
         self._commands, self._memories, self._controls = commands, memories, controls
         self._program, self._game, self._core = program, content.path, content.core_name or ""
+        self._names = content.names
         #: The folders and the name of the slots that are set aside, and whether RetroArch may still use one.
         self._borrowed: tuple[list[Path], str] | None = None
         self._late = False
         slots.put_back(self._state_folders())
 
     def _state_folders(self) -> list[Path]:
-        named = self._commands.setting("savestate_directory")
-        return slots.folders([self._game.parent, *([Path(named)] if named else [])], self._game)
+        return slots.folders(self._commands.setting("savestate_directory"), self._game)
 
     def picture(self) -> bytes:
         return self._shoot()[0]
@@ -76,7 +76,7 @@ class Captures:
         take `wanted`. While paused, RetroArch saves and loads only along with a frame."""
         self.finish()
         name = self._shoot()[1]  # Only a name that RetroArch has just used is sure to cover the person's slot.
-        if name not in (Path(part).stem for part in (self._game.name, *self._game.name.split("#"))):
+        if name not in self._names:
             raise EmuluaError(f"RetroArch runs {name}, not {self._game.name}, so its states' folder is unsure")
         where, digest = self._state_folders(), self._digest()
         slots.set_aside(where, name)

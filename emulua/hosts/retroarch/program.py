@@ -28,6 +28,11 @@ class Content:
     core: Path | None
 
     @property
+    def names(self) -> set[str]:
+        """What RetroArch may call it in the names of its files."""
+        return {Path(part).stem for part in (self.path.name, *self.path.name.split("#"))}
+
+    @property
     def core_name(self) -> str | None:
         return systems.core_name(self.core) if self.core else None
 

@@ -14,8 +14,10 @@ _ZIPPED, _PLAIN, _END = b"#RZIPv\x01#", b"RASTATE", b"END \0\0\0\0"
 CORE_STATE_AT = 16
 
 
-def folders(bases: list[Path], content: Path) -> list[Path]:
-    """Its settings may sort states into a folder named after the game's, then one named after the core."""
+def folders(setting: str, content: Path) -> list[Path]:
+    """Where states or saves may be: in the folder that is set or beside the game, and there sorted into a folder named
+    after the game's, then one named after the core."""
+    bases = [content.parent, *([Path(setting)] if setting else [])]
     tops = [top for base in bases for top in (base, base / content.parent.name) if top.is_dir()]
     below = (folder for top in tops for folder in top.iterdir() if folder.name != ASIDE and folder.is_dir())
     return list(dict.fromkeys(folder.resolve() for folder in (*tops, *below)))

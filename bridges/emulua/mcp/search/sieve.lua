@@ -36,9 +36,12 @@ local function skipping(passes)
   return spans[1] and ("[%s]*().?"):format(table.concat(spans)) or "()."
 end
 
+---Gives the values at those offsets, by `offset // step + 1`; false for what is no BCD.
+---@alias Decoder fun(data: string, offsets: integer[]): table<integer, integer|false>
+
 ---@param kind NumberType
 ---@param step integer
----@return fun(data: string, offsets: integer[]): (integer|false)[] by `offset // step + 1`; false for no BCD
+---@return Decoder
 local function decoder(kind, step)
   local size, format, packed = kind.size, kind.format, kind.size == step and not kind.bcd
   return function(data, offsets)
