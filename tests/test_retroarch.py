@@ -254,7 +254,8 @@ def test_a_zipped_game_has_its_rom_and_its_states(host):
 def test_a_freeze_ends_with_its_game_and_the_side_process_with_retroarch(host):
     with playing(host) as rig:
         rig.run("mcp.freeze(0xA2, 50)")
-        host.tell("CLOSE_CONTENT")
+        for _ in range(2):  # 1.22 asks for it twice.
+            host.tell("CLOSE_CONTENT")
         wait_for(lambda: "no game is loaded" in rig.attempt("mcp.read(0xA2)").text)
         assert rig.run("#mcp.callbacks()").value == 0
         host.emulator.kill()

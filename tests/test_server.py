@@ -69,7 +69,7 @@ def test_each_schema_says_what_its_model_takes(session):
         assert all(one["type"] in ("string", "integer") for one in listed[name]["properties"].values())
     assert listed["execute_lua"]["required"] == ["code", "description"]
     assert listed["execute_lua"]["properties"]["timeout_ms"] == {"type": "integer", "default": 10_000}
-    assert listed["emulators"]["properties"]["action"]["enum"] == ["list", "launch", "stop"]
+    assert listed["emulators"]["properties"]["action"]["enum"] == ["list", "launch", "attach", "stop"]
 
 
 @pytest.mark.parametrize("unsafe", [False, True])
@@ -103,7 +103,7 @@ def test_bad_arguments_are_named(session, arguments, message):
 def test_resources_are_the_text_of_mcp_help(session):
     resources = session.portal.call(session.client.list_resources).resources
     texts = {r.name: session.portal.call(session.client.read_resource, r.uri).contents[0].text for r in resources}
-    assert set(texts) == {"mcp", "mesen", "mgba", "bizhawk"}
+    assert set(texts) == {"mcp", "mesen", "mgba", "bizhawk", "libretro", "retroarch", "pcsx2"}
     session.tool("emulators", action="launch", rom=str(GAMES / "quest.gb"))
     assert texts["mcp"].startswith(session.ok("mcp.help()"))
     assert session.ok("mcp.help('native')").startswith(texts["mgba"])
@@ -152,7 +152,7 @@ def test_unsuitable_roms_and_programs_get_clear_errors(session, tmp_path):
         (tmp_path / ("long" * 99 + ".gb"), None, "name too long"),
         (tmp_path / "empty.zip", None, "holds 0 ROMs"),
         (GAMES / "quest.nes", "mgba", "only Game Boy and GBA"),
-        (GAMES / "quest.nes", None, "emulua setup --mesen PATH"),
+        (GAMES / "quest.nes", "mesen", "emulua setup --mesen PATH"),
         (GAMES / "quest.nes", "fceux", "the kinds are mesen, mgba, bizhawk"),
     ]:
         answer = session.tool("emulators", action="launch", rom=str(rom), emulator=kind)

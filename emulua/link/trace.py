@@ -3,7 +3,8 @@
 import logging
 from typing import Any
 
-_MOST_CHARACTERS = 500
+# A byte may take four characters to show.
+_MOST_CHARACTERS, _MOST_BYTES = 500, 125
 
 _log = logging.getLogger(__name__)
 
@@ -19,6 +20,7 @@ def _short(value: object) -> str:
         return "{" + ", ".join(f"{key}={_short(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_short, value)) + "]"
-    if isinstance(value, str | bytes) and len(value) > _MOST_CHARACTERS:
-        return f"{value[:_MOST_CHARACTERS]!r}... ({len(value)} in all)"
+    most = _MOST_BYTES if isinstance(value, bytes) else _MOST_CHARACTERS
+    if isinstance(value, str | bytes) and len(value) > most:
+        return f"{value[:most]!r}... ({len(value)} in all)"
     return repr(value)

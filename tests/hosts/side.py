@@ -49,7 +49,7 @@ class RetroArch(Libretro):
             "network_cmd_port": self.port,
             "network_remote_base_port": self.port + 1,
             "pause_nonactive": "false",
-            **dict.fromkeys(("config_save_on_exit", "confirm_close"), "false"),
+            "config_save_on_exit": "false",
             "menu_driver": "rgui",
             "savestate_directory": self.states,
             "libretro_directory": self.core.parent,

@@ -51,9 +51,10 @@ class Machine(HasMemories):
         except pine.RefusedError as error:
             _log.debug("%s", error)
             self._game = None
-        except EmuluaError:
+        except EmuluaError as error:
             if needed:
                 raise
+            _log.debug("%s", error)
         finally:
             self._looked = time.monotonic()
         return True
