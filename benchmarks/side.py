@@ -120,8 +120,9 @@ SEARCH_STEPS = [
     "s:filter('below', 100)",
     "s:filter('above', 50)",
     "s:filter('increased')",
-    "s = mcp.search() s:filter('differs', 0)",
-    "s:filter('below', 100)",
+    "s = mcp.search()",
+    "s:filter('differs', 0)",
+    "s:filter('decreased')",
 ]
 
 
@@ -145,6 +146,8 @@ async def pine(home: Home, folder: Path) -> None:
             loop = await median_ms(lambda: server.lua("for _ = 1, 1000 do mcp.bytes(0x100000, 4096) end"), 3)
             report("pcsx2", "4 KiB, within a snippet", f"{loop / 1000:.2f} ms")
             for step in SEARCH_STEPS:
+                if "creased" in step:
+                    await server.lua("mcp.write(0x200001, mcp.load('noise'):sub(2 + math.random(9)))")
                 began = time.perf_counter()
                 await server.lua(step, timeout_ms=120_000)
                 report("pcsx2", step, f"{time.perf_counter() - began:.2f} s")

@@ -32,7 +32,11 @@ def emulator(request: pytest.FixtureRequest) -> Iterator["emulua.Emulator"]:
         rom = config.rootpath / config.getini("emulua_rom")
     else:
         pytest.fail("name a ROM: --emulua-rom, the emulua_rom setting, or @pytest.mark.emulua(rom)", pytrace=False)
-    with emulua.launch(rom, options.get("emulator"), private=True, via="pytest") as launched:
+    try:
+        launched = emulua.launch(rom, options.get("emulator"), private=True, via="pytest")
+    except emulua.EmuluaError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    with launched:
         if options.get("scratch", _is_export(request.path)):
             launched.client.use_scratch()
         yield launched

@@ -134,6 +134,9 @@ SEARCH_AGAINST_A_PLAIN_LOOP = """
           if a and b and test(a, b, n, span) then count = count + 1 else left[at] = nil end
         end
         assert(search:filter(name, n).count == count, ("%s %s: %d, not %d"):format(name, n, search.count, count))
+        for _, place in ipairs(search:addresses()) do
+          assert(left[(tonumber(place) or tonumber(place:match(":(.*)"))) % 0x400], place)
+        end
         old = new
       end
     end"""
@@ -141,9 +144,13 @@ SEARCH_AGAINST_A_PLAIN_LOOP = """
 
 @pytest.mark.parametrize(
     ("kind", "size", "step"),
-    [("u8", 1, 1), ("s8", 1, 1), ("bcd8", 1, 1), ("s16be", 2, 2), ("u24", 3, 1), ("u32", 4, 4)],
+    [
+        *(("u8", 1, 1), ("s8", 1, 1), ("bcd8", 1, 1), ("s16be", 2, 2), ("u24", 3, 1), ("u32", 4, 4)),
+        *(("u16", 2, 1), ("s32be", 4, 1)),
+    ],
 )
 def test_a_search_keeps_what_a_plain_loop_does(home, tmp_path, kind, size, step):
-    with bare(home, tmp_path, "psx") as rig:
+    console, region = ("sms", "ram") if step < size != 3 else ("psx", "scratchpad")
+    with bare(home, tmp_path, console) as rig:
         code = SEARCH_AGAINST_A_PLAIN_LOOP.replace("...", f"'{kind}', {size}, {step}", 1)
-        assert rig.attempt(f"math.randomseed(1) region = 'scratchpad' {code}", 120_000).body() == ""
+        assert rig.attempt(f"math.randomseed(1) region = '{region}' {code}", 120_000).body() == ""

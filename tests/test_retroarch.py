@@ -14,6 +14,7 @@ from contextlib import contextmanager
 import pytest
 
 import emulua
+from emulua.hosts import retroarch_files
 from emulua.hosts.retroarch import slots
 from emulua.hosts.retroarch.commands import Commands
 from emulua.link.cards import Cards
@@ -133,7 +134,7 @@ def test_the_persons_own_pause_comes_first(host):
     with playing(host) as rig:
         host.tell("PAUSE_TOGGLE")
         before, held = rig.run(FRAMES).value, rig.run(f"mcp.hold() return {FRAMES}")
-        assert (held.value, "stood already" in held.notices[0]) == (before, True)
+        assert (held.value, "was not running" in held.notices[0]) == (before, True)
         assert rig.run(f"mcp.wait(3) mcp.release() return {FRAMES}").value == before + 3
         assert not runs(rig)
         host.tell("PAUSE_TOGGLE")
@@ -261,3 +262,9 @@ def test_a_freeze_ends_with_its_game_and_the_side_process_with_retroarch(host):
         host.emulator.kill()
         assert host.process.wait(20) == 0
         assert not Cards(host.home).all()
+
+
+def test_settings_are_read_as_retroarch_reads_them(tmp_path):
+    file = tmp_path / "retroarch.cfg"
+    file.write_bytes(b'\xef\xbb\xbfa = "x # y"  # why\r\n# b = "no"\r\n b=7 # seven\r\nc = ""\r\na = "later"\r\n')
+    assert retroarch_files.read_settings(file) == {"a": "x # y", "b": "7", "c": ""}

@@ -1,8 +1,11 @@
 """Where RetroArch keeps its settings, for finding its cores and for attaching to it."""
 
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+
+_SETTING = re.compile(r'^[ \t]*(\w+)[ \t]*=[ \t]*(?:"([^"\n]*)|([^\s#]*))', re.MULTILINE)
 
 
 def _user_folder(variables: Mapping[str, str]) -> Path:
@@ -29,9 +32,8 @@ def config_in(home: Path) -> Path:
 
 def read_settings(path: Path | None) -> dict[str, str]:
     """Lines of `name = "value"`, as its settings and its cores' info files have."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines() if path and path.is_file() else []
-    pairs = (line.partition("=") for line in reversed(lines) if not line.startswith("#"))  # The first one counts.
-    return {name.strip(): value.strip().strip('"') for name, sign, value in pairs if sign}
+    text = path.read_text("utf-8-sig", "replace") if path and path.is_file() else ""
+    return {name: quoted or bare for name, quoted, bare in reversed(_SETTING.findall(text))}  # The first one counts.
 
 
 def expand(value: str, variables: Mapping[str, str], program_folder: Path) -> Path | None:

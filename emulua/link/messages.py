@@ -78,7 +78,8 @@ class Card(Message):
 
     def describe(self) -> str:
         state = self.asleep or ("held" if self.held else "running")
-        game = f"{self.rom} ({self.system}), {state}" if self.rom and state != "no game" else "no game"
+        told = f", {state}" * (self.held or not self.attached)  # RetroArch and PCSX2 may be paused unseen.
+        game = f"{self.rom} ({self.system}){told}" if self.rom and state != "no game" else "no game"
         origin = ", no window" * self.windowless + ", launched by emulua" * bool(self.launch)
         origin = f", attached on port {self.attached}" if self.attached else origin
         return f"{self.id}: {self.name} {self.version}, {game}{origin}"

@@ -14,6 +14,7 @@ MEMORIES = {
     "psx": {"MainRAM": 0x200000, "DCache": 0x400},
     "ps2": {"EE RAM": 0x2000000},
     "n64": {"RDRAM": 0x1000},
+    "sms": {"Main RAM": 0x400},
 }
 ADAPTER = """
     local folder, system, sizes, read, write = ...

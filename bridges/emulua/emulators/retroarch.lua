@@ -14,7 +14,7 @@ local RATE, HELD_PATIENCE = 60, 0.05
 
 local function pause()
   if not machine.pause() then
-    output.notice("the game stood already: RetroArch is paused, or its menu is open, in which no frame can pass")
+    output.notice("the game was not running: RetroArch is paused, or its menu is open, where no frame can pass")
   end
 end
 

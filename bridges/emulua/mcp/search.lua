@@ -1,8 +1,7 @@
 -- `mcp`: narrowing memory down to the places that behave like some value.
 --
--- Memory is kept in blocks, each with its bytes and a string of the offsets that are still candidates.
--- That takes about two bytes for each byte searched, and a block that has not changed, which is most
--- of them, is judged with one string comparison.
+-- Memory is kept in blocks, each with its bytes and a bit for each offset that is still a candidate. A block that
+-- has not changed, which is most of them, is judged with one string comparison.
 
 local import = ...
 local host = import("base.host")
@@ -10,6 +9,7 @@ local interrupts = import("base.interrupts")
 local text = import("base.text")
 local places = import("machine.places")
 local raw = import("machine.raw")
+local bits = import("mcp.search.bits")
 local sieve = import("mcp.search.sieve")
 local tasks = import("runtime.tasks")
 local check = import("values.check")
@@ -22,9 +22,9 @@ interrupts.allow()
 ---@field region Region
 ---@field start integer
 ---@field data string with enough of the next block to finish a value
----@field offsets string
+---@field set string its candidates
 
-local BLOCK, SHOWN, MOST_ADDRESSES = 256, 8, 100000
+local BLOCK, SHOWN, MOST_ADDRESSES = bits.BLOCK, 8, 100000
 ---Below this many blocks, reading each is quicker than reading their regions.
 local FEW_BLOCKS = 48
 
@@ -78,11 +78,11 @@ local function narrow(blocks, current, sift)
   local kept = {}
   for _, block in ipairs(blocks) do
     local data = current(block)
-    local offsets = sift(block.offsets, data, block.data)
-    if offsets == block.offsets and data == block.data then
+    local set = sift(block.set, data, block.data)
+    if set == block.set and data == block.data then
       kept[#kept + 1] = block
-    elseif offsets ~= "" then
-      kept[#kept + 1] = { region = block.region, start = block.start, data = data, offsets = offsets }
+    elseif set ~= bits.NONE then
+      kept[#kept + 1] = { region = block.region, start = block.start, data = data, set = set }
     end
   end
   return kept
@@ -95,8 +95,9 @@ end
 local function candidates(state, most, each)
   local list, seen = {}, {}
   for _, block in ipairs(state.blocks) do
-    for index = 1, math.min(#block.offsets, most - #list) do
-      list[#list + 1] = each(block.region, block.start + block.offsets:byte(index), seen)
+    for _, at in ipairs(bits.list(block.set)) do
+      if #list == most then return list end
+      list[#list + 1] = each(block.region, block.start + at, seen)
     end
   end
   return list
@@ -137,15 +138,24 @@ local function state_of(search)
   return state
 end
 
+---@param blocks Block[]
+---@return integer
+local function count_in(blocks)
+  local count, last, in_last = 0, nil, 0
+  for _, block in ipairs(blocks) do
+    if block.set ~= last then last, in_last = block.set, bits.count(block.set) end
+    count = count + in_last
+  end
+  return count
+end
+
 ---@param search table
 ---@param blocks Block[]
 ---@param before? Block[]
 ---@return table search
 local function show(search, blocks, before)
-  local state, count = states[search], 0
-  state.blocks, state.before = blocks, before
-  for _, block in ipairs(blocks) do count = count + #block.offsets end
-  state.count = count
+  local state = states[search]
+  state.blocks, state.before, state.count = blocks, before, tasks.unhooked(count_in, blocks)
   return search
 end
 
@@ -197,11 +207,11 @@ end
 local function cut_up(region, size, step, blocks)
   local data, every = raw.read(region, 0, region.size), {}
   for at = 0, BLOCK - 1, step do every[#every + 1] = at end
-  local all = string.char(table.unpack(every))
+  local all = bits.of(every)
   for start = 0, region.size - size, BLOCK do
     local part = data:sub(start + 1, start + BLOCK + size - 1)
-    local offsets = #part == BLOCK + size - 1 and all or all:sub(1, (#part - size) // step + 1)
-    blocks[#blocks + 1] = { region = region, start = start, data = part, offsets = offsets }
+    local set = #part == BLOCK + size - 1 and all or bits.of(table.move(every, 1, (#part - size) // step + 1, 1, {}))
+    blocks[#blocks + 1] = { region = region, start = start, data = part, set = set }
   end
 end
 

@@ -39,7 +39,7 @@ class Machine(HasMemories):
         if not found:
             raise EmuluaError(
                 f"no RetroArch of yours listens on port {port}; start it, switch on Settings > Network > Network "
-                "Commands, and restart it"
+                "Commands, and restart it; or name the port that is set there"
             )
         self._commands = Commands(int(port))
         self._version = self._commands.ask("VERSION")[0]
@@ -69,7 +69,7 @@ class Machine(HasMemories):
             [] if shows_save else slots.folders(self._commands.setting("savefile_directory"), content.path)
         )
         self._captures = Captures(self._commands, self._spaces, self._controls, self._program, content)
-        first, ports = int(settings.get("network_remote_base_port", _PAD_PORT)), self._program.ports()
+        first, ports = int(settings.get("network_remote_base_port") or _PAD_PORT), self._program.ports()
         self._pad_ports = {number + 1: first + number for number in range(system.ports) if first + number in ports}
         self._facts = {
             "system": system.id,

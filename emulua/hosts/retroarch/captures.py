@@ -109,7 +109,10 @@ class Captures:
         self._controls.hotkeys("SAVE_STATE", "FRAMEADVANCE")
         if not (made := waiting.until(saved, _FILE_SECONDS)):
             self._late = True
-            raise EmuluaError("RetroArch saved no state: its menu may be open, or its core may have no info file")
+            raise EmuluaError(
+                "RetroArch saved no state: close its menu, or if its own Save State fails too, use Online Updater > "
+                "Update Core Info Files"
+            )
         slot, here = made[0], digest + made[1]
         if wanted and self._load(slot, wanted):
             return here

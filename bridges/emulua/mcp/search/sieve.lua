@@ -1,7 +1,8 @@
--- Judges one block of a search. A first filter meets up to 33 million candidates, so each filter is a range, which
--- one loop can test with no call.
+-- Judges one block of a search. A filter meets up to 33 million candidates, so each filter is a range, and all the
+-- values in eight bytes are tested at once, as lanes of one integer.
 
 local import = ...
+local bits = import("mcp.search.bits")
 local types = import("values.types")
 
 ---@class Test
@@ -11,46 +12,103 @@ local types = import("values.types")
 ---@field relative? boolean it is the range of how much a value has grown
 ---@field wrap? integer that is taken modulo this
 
----Gives those of a block's candidates that pass: a byte for the offset of each.
----@alias Sieve fun(offsets: string, data: string, old_data: string): string
+---Gives those of a block's candidates that pass.
+---@alias Sieve fun(set: string, data: string, old_data: string): string
 
-local byte, char, find, gsub, unpack = string.byte, string.char, string.find, string.gsub, table.unpack
+local pack, unpack = string.pack, string.unpack
 
----For a position in a block, its offset as a byte.
-local OFFSETS = {}
-for at = 1, 256 do OFFSETS[at] = char(at - 1) end
-OFFSETS[257] = ""
-
----For single bytes, a pattern that passes over those that fail and captures the position of the next.
----@param passes fun(byte: string): boolean
----@return string
-local function skipping(passes)
-  local spans, first = {}, nil
-  for code = 0, 256 do
-    local fails = code < 256 and not passes(char(code))
-    -- The ends of a range cannot be escaped, so those that would need it stand alone.
-    local special = fails and find("%]^-", char(code), 1, true)
-    if first and (special or not fails) then spans[#spans + 1], first = char(first, 45, code - 1), nil end
-    if special then spans[#spans + 1] = "%" .. char(code) elseif fails then first = first or code end
+---For numbers that fill no lane: BCD, and three bytes.
+---@param kind NumberType
+---@param test Test
+---@return Sieve
+local function one_by_one(kind, test)
+  return function(set, data, old_data)
+    local kept = {}
+    for _, at in ipairs(bits.list(set)) do
+      local value = types.decode(kind, data, at + 1)
+      local old = not test.relative and 0 or types.decode(kind, old_data, at + 1)
+      value = value and old and (test.wrap and (value - old) % test.wrap or value - old)
+      if value and (value >= test.least and value <= test.most) ~= (test.outside == true) then kept[#kept + 1] = at end
+    end
+    return bits.of(kept)
   end
-  return spans[1] and ("[%s]*().?"):format(table.concat(spans)) or "()."
 end
 
----Gives the values at those offsets, by `offset // step + 1`; false for what is no BCD.
----@alias Decoder fun(data: string, offsets: integer[]): table<integer, integer|false>
+---Gives a function that tests each lane of a word, and says so in the lane's top bit; its other bits mean nothing.
+---@param kind NumberType
+---@param test Test
+---@param each integer has the lowest bit of each lane
+---@return fun(new: integer, old: integer): integer
+local function lane_test(kind, test, each)
+  local top = each << kind.size * 8 - 1
+  local rest, sign, flip = ~top, kind.least < 0 and top or 0, test.outside and -1 or 0
+  -- Where the top bits of a and b agree, a >= b if (a | top) - (b & rest) has not borrowed that bit.
+  if not test.relative then
+    local least, most = math.max(test.least, kind.least) - kind.least, math.min(test.most, kind.most) - kind.least
+    if least > most then return function() return flip end end
+    local low, high = least * each, most * each
+    local low_rest, high_top = low & rest, high | top
+    return function(new)
+      new = new ~ sign
+      return (new & ~low | ~(new ~ low) & (new | top) - low_rest)
+        & (high & ~new | ~(high ~ new) & high_top - (new & rest)) ~ flip
+    end
+  elseif test.least == test.most then
+    local change = test.least * each
+    return function(new, old)
+      local off = (new | top) - (old & rest) ~ (new ~ ~old) & top ~ change
+      return ~(off | (off & rest) + rest) ~ flip
+    end
+  end
+  local grown = test.least > 0
+  return function(new, old)
+    if grown then new, old = old, new end
+    return ~((new ~ sign) & ~(old ~ sign) | ~(new ~ old) & (new | top) - (old & rest))
+  end
+end
 
 ---@param kind NumberType
 ---@param step integer
----@return Decoder
-local function decoder(kind, step)
-  local size, format, packed = kind.size, kind.format, kind.size == step and not kind.bcd
-  return function(data, offsets)
-    if packed and #offsets * size * 8 > #data then
-      return format == "<I1" and { byte(data, 1, -1) } or { string.unpack(string.rep(format, #data // size), data) }
+---@param test Test
+---@return Sieve
+local function in_lanes(kind, step, test)
+  local size, order, each = kind.size, string.sub(kind.format, 1, 1), 0
+  for lane = 0, 63, size * 8 do each = each | 1 << lane end
+  local passes, top, relative = lane_test(kind, test, each), each << size * 8 - 1, test.relative
+  local eight, four, filler = order .. string.rep("i8", 8), order .. "i8i8i8i8", string.rep("\0", bits.BLOCK + size)
+
+  ---@param data string
+  ---@param old_data string
+  ---@param at integer
+  ---@return integer passed for the 64 bytes from there, at the first byte of each value
+  local function group(data, old_data, at)
+    local a, b, c, d, e, f, g, h = unpack(eight, data, at)
+    local s, t, u, v, w, x, y, z = 0, 0, 0, 0, 0, 0, 0, 0
+    if relative then s, t, u, v, w, x, y, z = unpack(eight, old_data, at) end
+    local passed = (passes(a, s) & top) >> 7 | (passes(b, t) & top) >> 6 | (passes(c, u) & top) >> 5
+      | (passes(d, v) & top) >> 4 | (passes(e, w) & top) >> 3 | (passes(f, x) & top) >> 2 | (passes(g, y) & top) >> 1
+      | passes(h, z) & top
+    return order == "<" and passed >> size * 8 - 8 or passed
+  end
+
+  ---@param left integer 64 candidates
+  ---@param data string
+  ---@param old_data string
+  ---@param at integer
+  ---@return integer
+  local function narrow(left, data, old_data, at)
+    local passed = 0
+    for skew = 0, left == 0 and -1 or size - 1, step do
+      passed = passed | group(data, old_data, at + skew) << (order == "<" and skew * 8 or -skew * 8)
     end
-    local values = {}
-    for _, at in ipairs(offsets) do values[at // step + 1] = types.decode(kind, data, at + 1) or false end
-    return values
+    return left & passed
+  end
+
+  return function(set, data, old_data)
+    if #data < #filler - 1 then data, old_data = data .. filler, old_data .. filler end
+    local a, b, c, d = unpack(four, set)
+    return pack(four, narrow(a, data, old_data, 1), narrow(b, data, old_data, 65), narrow(c, data, old_data, 129),
+      narrow(d, data, old_data, 193))
   end
 end
 
@@ -59,42 +117,20 @@ end
 ---@param test Test
 ---@return Sieve
 return function(kind, step, test)
-  local least, most, inside, relative, wrap = test.least, test.most, not test.outside, test.relative, test.wrap
-  local decode, kept = decoder(kind, step), {}
+  local sift = (kind.bcd or kind.size == 3) and one_by_one(kind, test) or in_lanes(kind, step, test)
+  local least, most, inside, relative = test.least, test.most, not test.outside, test.relative
   local keeps_same = (least <= 0 and most >= 0) == inside
   local needle = not relative and inside and least == most and least >= kind.least and least <= kind.most
     and types.encode(kind, least)
-  local pattern = not relative and kind.size == 1 and skipping(function(one)
-    local value = types.decode(kind, one)
-    return value ~= nil and (value >= least and value <= most) == inside
-  end)
-  -- Neighbours often have the same candidates, and blank ones the same bytes too.
-  local last_offsets, list, last_data, last_result
+  -- Blank neighbours have the same candidates and the same bytes.
+  local last_set, last_data, last_result
 
-  return function(offsets, data, old_data)
-    if relative and data == old_data and not kind.bcd then return keeps_same and offsets or "" end
-    if needle and not find(data, needle, 1, true) then return "" end
-    if offsets == last_offsets and data == last_data and not relative then return last_result end
-    if pattern and #offsets == #OFFSETS - 1 then return (gsub(data, pattern, OFFSETS)) end
-    if offsets ~= last_offsets then last_offsets, list = offsets, { byte(offsets, 1, -1) } end
-    local values, count = decode(data, list), 0
-    if relative then
-      local olds = decode(old_data, list)
-      for index = 1, #list do
-        local slot = list[index] // step + 1
-        local change = values[slot] and olds[slot] and values[slot] - olds[slot]
-        values[slot] = change and wrap and change % wrap or change
-      end
+  return function(set, data, old_data)
+    if relative and data == old_data and not kind.bcd then return keeps_same and set or bits.NONE end
+    if needle and not string.find(data, needle, 1, true) then return bits.NONE end
+    if relative or set ~= last_set or data ~= last_data then
+      last_set, last_data, last_result = set, data, sift(set, data, old_data)
     end
-    for index = 1, #list do
-      local at = list[index]
-      local value = values[at // step + 1]
-      if value and (value >= least and value <= most) == inside then
-        count = count + 1
-        kept[count] = at
-      end
-    end
-    last_data, last_result = data, count == #list and offsets or char(unpack(kept, 1, count))
     return last_result
   end
 end
