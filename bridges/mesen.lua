@@ -6,22 +6,15 @@ if not io then
   return
 end
 
--- Mesen puts the script's folder last on `package.path`, unless it has an apostrophe. On Windows,
--- `io` cannot open an accented path as Mesen spells it, but can as the environment does.
-local import
+-- Mesen puts the script's folder last on `package.path`, unless it has an apostrophe. On Windows, `io` cannot open an
+-- accented path as Mesen spells it, so `emulua setup` fills in a spelling that it can.
+local INSTALLED = ""
+local import, problem = nil, "open the mesen.lua that `emulua setup` names"
 for _, folder in ipairs({ (package.path:match("([^;]*)%?%.lua$") or ".") .. "/",
-  debug.getinfo(1, "S").source:match("^@(.*[/\\])") or "",
-  (os.getenv("EMULUA_HOME") or (os.getenv("USERPROFILE") or os.getenv("HOME") or "") .. "/.emulua") .. "/bridges/" }) do
+  debug.getinfo(1, "S").source:match("^@(.*[/\\])") or "", INSTALLED }) do
   local boot = not import and loadfile(folder .. "emulua/boot.lua")
-  import = import or boot and boot(folder)
+  if boot then import, problem = boot(folder) end
 end
-if not import then return emu.log("emulua: open the mesen.lua that `emulua setup` names") end
+if not import then return emu.log("emulua: " .. problem) end
 
-local bridge = import("core.bridge")
-local adapter = import("emulators.mesen.adapter")
-
-import("emulators.mesen.clock")
-import("emulators.mesen.cpu")
-import("emulators.mesen.api")
-
-coroutine.wrap(bridge.start)(adapter) -- Mesen's time-out watches the main thread.
+coroutine.wrap(import("emulators.mesen.start"))() -- Mesen's time-out watches the main thread.

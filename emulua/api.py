@@ -42,13 +42,21 @@ class Emulator:
         return self.client.execute(request)
 
     def execute(
-        self, code: str, description: str = "Python API", *, timeout_ms: int = 10_000, roomy: bool = False
+        self,
+        code: str,
+        description: str = "Python API",
+        *,
+        timeout_ms: int = 10_000,
+        roomy: bool = False,
+        script: str | os.PathLike[str] | None = None,
     ) -> Result:
         """Run a snippet. Raises SnippetError unless it succeeds.
 
         The values always come whole. `roomy` widens the caps on the result's text and number of pictures.
+        `script` is the file that the code is from; it can then require and read the files in that folder.
         """
-        return _checked(self.send(Request(code, description, timeout_ms, MOST_VALUES_BYTES, roomy)))
+        path = os.path.abspath(script) if script else None
+        return _checked(self.send(Request(code, description, timeout_ms, MOST_VALUES_BYTES, roomy, script=path)))
 
     def clear_callbacks(self, label: str | None = None) -> int:
         """Remove the callbacks with that label, or all, and say how many there were."""
@@ -109,18 +117,19 @@ def launch(
     emulator: str | None = None,
     *,
     private: bool = False,
+    window: bool = False,
     transport: Transport | None = None,
     unsafe: bool = False,
     via: str = "python",
 ) -> Emulator:
     """Start an emulator on a ROM, which ends with the `with` block or with this process.
 
-    Game Boy and GBA games get the embedded mGBA, held at power-on, unless `emulator` names another kind.
-    Others get Mesen or BizHawk, or without those a libretro core.
+    Unless `emulator` names a kind, it is the first that can run the ROM: the embedded mGBA, Mesen, BizHawk or a
+    libretro core. All but BizHawk start without a `window`, held at power-on.
     A `private` one is hidden from other clients, and starts with no battery save.
     """
     from emulua.launcher import start
 
     client = Client(via, transport=transport, unsafe=unsafe)
-    launched = start(client.home, Path(rom), emulator, private=private)
+    launched = start(client.home, Path(rom), emulator, private=private, window=window)
     return Emulator(client, launched.card.id, launched)

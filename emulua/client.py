@@ -129,6 +129,7 @@ class Client:
             request,
             code=source.clean(request.code),
             description=source.one_line(request.description),
+            script=request.script and source.printable(request.script),
             unsafe=self.unsafe,
             scratch=self._scratch.name if self._scratch else None,
         )

@@ -1,15 +1,19 @@
 """Puts the bridges in a folder whose path outlasts upgrades and virtual environments."""
 
 import hashlib
-import locale
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from emulua import code_page
+from emulua.errors import EmuluaError
 from emulua.paths import BRIDGES, Home
 
-#: Has a line for each installed file, so that a later version can tell those from the user's own.
+#: Has a line for each installed file, so that a later version can tell those from the user's own. Its first
+#: stands for them all.
 _RECORD = "emulua/installed.txt"
+_PLAIN = set(range(0x20, 0x7F)) - set(b'"\\')
 _EARLIER_RECORD = Path(__file__).with_name("installed_before.txt")
 
 
@@ -20,10 +24,33 @@ def _line(name: str, content: bytes) -> str:
 def _wanted(home: Home) -> dict[str, bytes]:
     files = sorted(path for path in BRIDGES.rglob("*") if path.is_file())
     wanted = {path.relative_to(BRIDGES).as_posix(): path.read_bytes() for path in files}
+    root = code_page.for_lua(home.root)
+    literal = "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03d}" for byte in root + b"/bridges/")
+    for name in ("mesen.lua", "mgba.lua"):
+        wanted[name] = wanted[name].replace(b'INSTALLED = ""', f'INSTALLED = "{literal}"'.encode())
+    if sys.platform == "win32":  # For base/names.lua.
+        wanted |= {
+            "emulua/code-page.txt": code_page.table(),
+            "emulua/utf-8 é.txt": b"",
+        }
     record = "".join(f"{_line(name, content)}\n" for name, content in wanted.items())
+    record = f"{_line('*', record.encode())}\n{record}"
     # The bridge tries each line: Lua on Windows wants the code page, unless its program asks for UTF-8.
-    spellings = (str(home.root).encode(encoding, "replace") for encoding in ("utf-8", locale.getencoding()))
-    return wanted | {"emulua/home.txt": b"\n".join(spellings), _RECORD: record.encode()}
+    return wanted | {"emulua/home.txt": os.fsencode(home.root) + b"\n" + root, _RECORD: record.encode()}
+
+
+def version(home: Home) -> str:
+    """As on the card of a bridge that was loaded from a current installation."""
+    return _wanted(home)[_RECORD].split()[0].decode()
+
+
+def require_reachable(home: Home) -> None:
+    if not code_page.reachable(home.root):
+        raise EmuluaError(
+            f"Lua cannot open {home.root}: this Windows' code page lacks a letter in it, and its drive has no short "
+            "names. Choose a plain folder, as with `setx EMULUA_HOME C:\\emulua`, and run `emulua setup` in a "
+            "new terminal"
+        )
 
 
 def _differing(home: Home, wanted: dict[str, bytes]) -> Iterator[Path]:

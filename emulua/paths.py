@@ -10,7 +10,8 @@ _PACKAGE = Path(__file__).parent
 # A wheel carries the bridges and the demo game inside the package; a checkout has them beside it.
 _DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 BRIDGES = _DATA / "bridges"
-DEMO_GAME = _DATA / "games" / "quest.gb"
+#: The same game for each console, best first.
+DEMO_GAMES = [_DATA / "games" / f"quest.{suffix}" for suffix in ("gb", "nes", "sfc", "gba")]
 
 KINDS = ("mesen", "mgba", "bizhawk", "libretro", "retroarch", "pcsx2")
 

@@ -1,7 +1,9 @@
 """What can be learned of another process."""
 
 import logging
+import os
 import time
+from contextlib import suppress
 
 import psutil
 
@@ -44,6 +46,15 @@ class Threads:
 def named(program: str) -> list[psutil.Process]:
     """Those whose name has this in it, in any case."""
     return [process for process in psutil.process_iter(["name"]) if program in (process.info["name"] or "").lower()]
+
+
+def holder_of(file_name: str, likely: str) -> int:
+    """The process that has a file of that name open, or 0. Those with `likely` in their names are asked first."""
+    for process in dict.fromkeys([*named(likely), *psutil.process_iter()]):
+        with suppress(psutil.AccessDenied, psutil.NoSuchProcess):
+            if any(os.path.basename(file.path) == file_name for file in process.open_files()):
+                return process.pid
+    return 0
 
 
 def udp_ports(process: psutil.Process) -> set[int]:

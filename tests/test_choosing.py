@@ -9,7 +9,7 @@ import emulua
 from emulua.client import Client
 from emulua.link.cards import Cards
 from emulua.link.messages import Request
-from tests.hosts import GAMES, HOSTS, Embedded, wait_for
+from tests.hosts import GAMES, HOSTS, Windowless, wait_for
 from tests.rigs import each
 from tests.session import Answer, Session, cli
 
@@ -69,7 +69,7 @@ def test_when_its_emulator_has_gone_no_other_gets_the_call(home, tmp_path, name,
 
 @pytest.mark.parametrize("seen", [True, False])
 def test_a_second_emulator_on_the_same_game_is_no_restart(home, tmp_path, embedded, seen):
-    second = Embedded(home, embedded.folder if seen else tmp_path / "second")
+    second = Windowless(home, embedded.folder if seen else tmp_path / "second")
     with emulua.connect() as game, second:
         if seen:
             game.execute("1")
@@ -88,7 +88,7 @@ def lost(result):
 
 @pytest.mark.parametrize("used_before", [True, False])
 def test_one_emulators_end_is_no_loss_of_anothers_state(home, tmp_path, embedded, used_before):
-    with Client("python") as client, Embedded(home, tmp_path / "second") as second:
+    with Client("python") as client, Windowless(home, tmp_path / "second") as second:
         if used_before:
             client.execute(Request("kept = 1", ""), second.card().id)
         client.execute(Request("1", ""), embedded.card().id)
@@ -132,7 +132,7 @@ def test_each_interface_says_its_own_way_to_name_an_emulator(home):
 
 
 def test_the_command_line_says_its_own_way_when_its_emulator_has_gone(home, tmp_path, embedded):
-    with emulua.connect(via="repl") as game, Embedded(home, tmp_path / "second"):
+    with emulua.connect(via="repl") as game, Windowless(home, tmp_path / "second"):
         embedded.kill()
         with pytest.raises(emulua.NoEmulatorError, match="to use another, name it with --emulator:"):
             game.execute("1")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import select
 import signal
 import subprocess
@@ -12,7 +11,7 @@ from functools import partial
 import pytest
 from PIL import Image
 
-from tests.hosts import GAMES, wait_for
+from tests.hosts import GAMES, not_on_windows, wait_for
 from tests.session import cli
 
 ROM = GAMES / "quest.gb"
@@ -98,8 +97,9 @@ def test_a_piped_repl(home, embedded):
     assert (ran.returncode, ran.stdout) == (0, "42\n")
 
 
+@not_on_windows
 def test_the_repl_in_a_terminal(home, embedded):
-    terminal, child_end = pty.openpty()
+    terminal, child_end = os.openpty()
     env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
     command = ["setsid", "--ctty", "--wait", sys.executable, "-m", "emulua", "repl", "--timeout-ms", "60000"]
     # A shell starts background jobs, such as a test run, with Ctrl-C ignored.

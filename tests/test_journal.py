@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -84,6 +83,8 @@ def test_several_writers_and_torn_lines(home, embedded):
 def test_with_a_full_disk_nothing_runs_unrecorded(home, embedded):
     cli(home, "run", "-e", "n = 1")
     room = (home.journal() / "calls.jsonl").stat().st_size + 40
+
+    resource = pytest.importorskip("resource")
 
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

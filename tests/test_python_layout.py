@@ -8,9 +8,9 @@ from tests.session import ROOT
 #: Each imports only from itself and from earlier rows.
 LAYERS = [
     ["errors"],
-    ["paths", "pictures", "processes", "roms", "source"],
+    ["code_page", "paths", "pictures", "processes", "roms", "source", "waiting"],
     ["install", "logs"],
-    ["scratch"],
+    ["scratch", "variables"],
     ["hosts", "services"],
     ["link"],
     ["identity", "result"],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hosts import HOSTS, required_hosts
+from tests.hosts import HOSTS, not_on_windows, required_hosts
 
 OPTIONAL = {
     "mgba-0.11": "EMULUA_TEST_MGBA_PREFIX",
@@ -11,6 +11,7 @@ OPTIONAL = {
 }
 
 
+@not_on_windows
 @pytest.mark.parametrize("name", OPTIONAL)
 @pytest.mark.parametrize("required", [True, False])
 def test_a_missing_host_fails_only_if_it_is_required(home, tmp_path, monkeypatch, name, required):

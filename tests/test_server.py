@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -254,6 +253,8 @@ def test_a_start_that_fails_says_so_once(home, tmp_path, name):
 
 @pytest.mark.parametrize("room", [0, 1000])
 def test_launching_on_a_full_disk_names_the_cause(home, room):
+    resource = pytest.importorskip("resource")
+
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))

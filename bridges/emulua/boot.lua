@@ -1,11 +1,22 @@
 -- Loads the bridge's modules from its own folder, apart from `require` and from other scripts.
--- An adapter runs this file with the folder that holds `emulua/`, and gets `import` back.
+-- An entry script runs this file with the folder that holds `emulua/`, and gets `import` back, or nil and why not.
+-- Like those scripts, it must compile on any Lua.
+
+if _VERSION < "Lua 5.4" then
+  return nil, "this emulator has " .. _VERSION .. ", and emulua needs 5.4; use a newer build of it"
+end
 
 ---@type string
 local folder = ... .. "emulua/"
 
+---`scratch` begins the name of any file that `load` needs.
+local boot = { folder = folder, scratch = folder }
+local own, problem = loadfile(folder .. "base/globals.lua")(boot)
+if not own then return nil, problem end
+local assert, io, load, string = own.assert, own.io, own.load, own.string
+
 ---@type table<string, any>
-local modules = {}
+local modules = { boot = boot }
 ---@type table<string, string>
 local texts = {}
 
@@ -13,7 +24,7 @@ local texts = {}
 ---directory between events, and because an upgrade may replace the files under a running bridge.
 ---@param name string
 ---@return string
-local function text_of(name)
+function boot.text_of(name)
   if not texts[name] then
     local file = assert(io.open(folder .. name, "rb"))
     texts[name] = file:read("a")
@@ -22,23 +33,22 @@ local function text_of(name)
   return texts[name]
 end
 
----@param name string a module's path below `emulua/`, with dots
----@return any
-local function import(name)
-  if modules[name] == nil then
-    local path = name:gsub("%.", "/")
-    modules[name] = assert(load(text_of(path .. ".lua"), "=emulua/" .. path, "t"))(import)
-  end
-  return modules[name]
-end
-
 ---@param name string
 ---@return boolean
-local function has(name)
+function boot.has(name)
   local file = not texts[name] and io.open(folder .. name, "rb")
   if file then file:close() end
   return (texts[name] or file) and true or false
 end
 
-modules.boot = { folder = folder, text_of = text_of, has = has }
+---@param name string a module's path below `emulua/`, with dots
+---@return any
+local function import(name)
+  if modules[name] == nil then
+    local path = string.gsub(name, "%.", "/")
+    modules[name] = assert(load(boot.text_of(path .. ".lua"), "=emulua/" .. path, "t", own))(import)
+  end
+  return modules[name]
+end
+
 return import

@@ -15,10 +15,17 @@ _INTERRUPTED = 130
 
 
 class _Group(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # On Windows, click would expand `%`, `$`, `~` and `*` in each argument, Lua's included.
+        options["windows_expand_args"] = False
+        return super().main(*arguments, **options)
+
     def invoke(self, context: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8")  # Into a pipe, Windows would use its code page.
+        if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
+            sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")
         try:
             logs.start()
             return super().invoke(context)

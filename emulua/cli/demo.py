@@ -3,14 +3,18 @@
 import base64
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from mcp import Client, StdioServerParameters, types
 from rich.console import Console
 from rich.syntax import Syntax
 
-from emulua.paths import DEMO_GAME, Home
+from emulua import launcher
+from emulua.errors import EmuluaError
+from emulua.paths import DEMO_GAMES, Home
 
+_WATCH = "See which instruction writes it"
 _STEPS = [
     ("Boot the game and look", 'mcp.wait(30)\nmcp.screenshot()\nreturn mcp.find_text("THE DRAGON")[1].text'),
     (
@@ -18,21 +22,34 @@ _STEPS = [
         's = mcp.search{value = 100}\nmcp.press("A")\nreturn s:filter("decreased")',
     ),
     (
-        "See which instruction writes it",
-        'health = s:addresses()[1]\nreturn mcp.who_writes(health, function() mcp.press("A") end)',
+        _WATCH,
+        'return mcp.who_writes(s:addresses()[1], function() mcp.press("A") end)',
     ),
     (
         "Freeze it, and take five hits",
-        'mcp.freeze(health, 99, "invincible")\nfor _ = 1, 5 do mcp.press("A") end\n'
+        'health = s:addresses()[1]\nmcp.freeze(health, 99, "invincible")\nfor _ = 1, 5 do mcp.press("A") end\n'
         "mcp.screenshot()\nreturn mcp.read(health)",
     ),
 ]
 
 
+def _game(home: Home) -> Path:
+    """The first that something here can run."""
+    home.prepare()
+    refusals = []
+    for game in DEMO_GAMES:
+        try:
+            launcher.choose(home, game)
+            return game
+        except EmuluaError as error:
+            refusals.append(error)
+    raise EmuluaError(f"the demo needs one emulator or core, and {refusals[0]}")
+
+
 async def play() -> bool:
     console, home = Console(highlight=False, markup=False, soft_wrap=True), Home()
-    server = StdioServerParameters(command=sys.executable, args=["-m", "emulua", "serve"], env=dict(os.environ))
-    pictures = 0
+    server = StdioServerParameters(command=sys.executable, args=["-P", "-m", "emulua", "serve"], env=dict(os.environ))
+    game, pictures = _game(home), 0
 
     async def call(tool: str, title: str, **arguments: Any) -> str | None:
         nonlocal pictures
@@ -54,10 +71,14 @@ async def play() -> bool:
         return text
 
     async with Client(server) as client:
-        if await call("emulators", "Start the embedded mGBA", action="launch", rom=str(DEMO_GAME)) is None:
+        if await call("emulators", "Start the game", action="launch", rom=str(game)) is None:
             return False
+        asked = {"code": "mcp.info().capabilities.watch", "description": "Ask what this emulator can do"}
+        answer = (await client.call_tool("execute_lua", asked)).content[0]
         for title, code in _STEPS:
-            if await call("execute_lua", title, code=code, description=title) is None:
+            if title == _WATCH and "true" not in getattr(answer, "text", "").splitlines():
+                console.print(f"\nLeft out, as this core has no debugger: {title}", style="bold")
+            elif await call("execute_lua", title, code=code, description=title) is None:
                 return False
         if await call("clear_callbacks", "End the cheat", label="invincible") is None:
             return False

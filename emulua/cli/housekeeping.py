@@ -11,7 +11,8 @@ from emulua.hosts import DEFAULT_PORTS
 from emulua.paths import Home
 from emulua.source import printable
 
-_PROGRAM = click.Path(exists=True, dir_okay=False, path_type=Path)
+_PROGRAM = click.Path(exists=True, path_type=Path)
+_CLIENT = click.Choice(options.CLIENTS, case_sensitive=False)
 
 
 def _home() -> Home:
@@ -21,33 +22,39 @@ def _home() -> Home:
 
 
 @click.command()
-@click.option("--mesen", type=_PROGRAM, help="Remember Mesen's program, for launching.")
+@click.option("--client", "client_names", type=_CLIENT, multiple=True, help="Add emulua to this MCP client's settings.")
+@click.option("--mesen", type=_PROGRAM, help="Remember Mesen's program or Mesen.app, for launching.")
 @click.option("--bizhawk", type=_PROGRAM, help="Remember EmuHawk.exe or EmuHawkMono.sh, for launching.")
 @click.option("--core", "core_files", type=_PROGRAM, multiple=True, help="Remember a libretro core, for launching.")
-def setup(core_files: tuple[Path, ...], **named: Path | None) -> None:
+def setup(client_names: tuple[str, ...], core_files: tuple[Path, ...], **named: Path | None) -> None:
     """Install the bridge scripts, and print the steps for each emulator and MCP client."""
-    from emulua import install
-    from emulua.cli import guidance
+    from emulua import install, variables
+    from emulua.cli import clients, guidance
     from emulua.launcher import cores, programs
 
     home = _home()
+    install.require_reachable(home)
     install.bridges(home)
+    variables.remember(home)
     home.journal().mkdir(mode=0o700, parents=True, exist_ok=True)  # Made here, no MSIX client can redirect it.
     for kind, program in named.items():
         if program:
             programs.remember(home, kind, program)
     for core in core_files:
         show.note(f"{core.name} will run these: {' '.join(cores.remember(home, core))}")
-    click.echo(guidance.steps(home))
+    settings = [clients.settings_of(name) for name in client_names]
+    for each in settings:
+        clients.add(home, each)
+    click.echo(guidance.steps(home, [each.file for each in settings]))
 
 
 @click.command()
 def doctor() -> None:
     """Say what is wrong, and how to mend it."""
-    from emulua.cli import guidance
+    from emulua.cli.doctor import examine
 
     healthy = True
-    for verdict, text in guidance.examine():
+    for verdict, text in examine():
         colour = {"ok": "green", "note": "yellow", "problem": "red"}[verdict]
         click.echo(f"{click.style(verdict.ljust(7), fg=colour)} {printable(text)}")
         healthy &= verdict != "problem"
@@ -75,11 +82,12 @@ def list_emulators(as_json: bool) -> None:
 @click.command("launch")
 @click.argument("rom", type=click.Path(path_type=Path))
 @click.option("--emulator", metavar="KIND", help="mesen, bizhawk, libretro, or mgba (embedded; for Game Boy and GBA).")
-def launch_emulator(rom: Path, emulator: str | None) -> None:
+@click.option("--window", is_flag=True, help="Show it in Mesen or BizHawk, running at the console's speed.")
+def launch_emulator(rom: Path, emulator: str | None, window: bool) -> None:
     """Start an emulator on a ROM or a zip, with the bridge loaded. It runs until `emulua stop`."""
     from emulua import launcher
 
-    click.echo(printable(launcher.start(Home(), rom, emulator, detached=True).card.describe()))
+    click.echo(printable(launcher.start(Home(), rom, emulator, detached=True, window=window).card.describe()))
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """The commands that run Lua: for a model, from a file, and by hand."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,8 @@ def serve(transport: "Transport | None", unsafe: bool) -> None:
 def run(file: str | None, code: str | None, description: str | None, timeout_ms: int, **target: Any) -> None:
     """Run a Lua file ("-" is standard input), or -e CODE.
 
-    Prints what it printed and returned, and the path of each screenshot.
+    Prints what it printed and returned, and the path of each screenshot. A file can require and read the
+    files in its folder.
 
     \b
     emulua run -e 'mcp.press("Start") mcp.screenshot()'
@@ -49,6 +51,7 @@ def run(file: str | None, code: str | None, description: str | None, timeout_ms:
         code = source.decode(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), file)
     assert code is not None
     request = Request(code, description or (f"run {Path(file).name}" if file else code), timeout_ms, roomy=True)
+    request.script = os.path.abspath(file) if file and file != "-" else None
     with options.open_target("cli", **target) as emulator:
         result = emulator.send(request)
     show.result_and_trailer(result)

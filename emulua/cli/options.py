@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+CLIENTS = ("claude-code", "claude-desktop", "cursor", "vscode", "codex")
+
 emulator = click.option("--emulator", metavar="ID|KIND", help="Which one, if several are connected.")
 transport = click.option("--transport", type=click.Choice(["file", "socket"]), help="Use only this one.")
 unsafe = click.option("--unsafe", is_flag=True, help="Lift the sandbox: Lua can do all that you can.")

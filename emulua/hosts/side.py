@@ -1,17 +1,18 @@
 """Runs the bridge on lupa. Only plain values cross: no Python object reaches Lua, and no exception."""
 
 import logging
-import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 from lupa.lua54 import LuaRuntime
 
+from emulua import code_page, install
 from emulua.errors import EmuluaError
 from emulua.hosts.sockets import Sockets
-from emulua.paths import BRIDGES
+from emulua.paths import BRIDGES, Home
 
 _log = logging.getLogger(__name__)
 
@@ -83,4 +84,8 @@ def run(kind: str, machine: object) -> None:
     for name, owner in {b"machine": machine, b"sockets": Sockets(), b"process": _Process()}.items():
         methods = (key for key in dir(type(owner)) if not key.startswith("_"))
         given[name] = lua.table_from({key.encode(): _guarded(lua, getattr(owner, key)) for key in methods})
-    lua.execute(_START, os.fsencode(BRIDGES) + b"/", kind.encode(), given)
+    folder = BRIDGES
+    if sys.platform == "win32":  # The package's own may be out of Lua's reach, and lacks the code page's table.
+        install.bridges(home := Home())
+        folder = home.bridges
+    lua.execute(_START, code_page.for_lua(folder) + b"/", kind.encode(), given)

@@ -28,6 +28,7 @@ class Entry:
     boot: str
     timeout_ms: int
     via: str
+    script: str | None = None
     roomy: bool = False
     unsafe: bool = False
     rom: str | None = None

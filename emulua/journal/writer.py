@@ -79,6 +79,7 @@ class Writer:
             "via": self._via,
             "description": request.description,
             "code": request.code,
+            "script": request.script,
             "timeout_ms": request.timeout_ms,
             "roomy": request.roomy or None,
             "unsafe": request.unsafe or None,

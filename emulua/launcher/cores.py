@@ -1,4 +1,4 @@
-"""Finds the libretro core for a ROM. emulua ships none."""
+"""Finds the libretro core for a ROM, and runs it. emulua ships none."""
 
 import os
 import subprocess
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from emulua.errors import EmuluaError
 from emulua.hosts import retroarch_files, systems
+from emulua.launcher.descriptor import SIDE_PROCESS, Descriptor, Launch, require_no_window
 from emulua.paths import Home
 
 _LIBRARY = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
@@ -31,7 +32,7 @@ def _list_file(home: Home) -> Path:
     return home.root / "cores.txt"
 
 
-def _named(home: Home) -> list[tuple[list[str], Path]]:
+def named_cores(home: Home) -> list[tuple[list[str], Path]]:
     lines = _list_file(home).read_text("utf-8").splitlines() if _list_file(home).exists() else []
     return [(suffixes.split(), Path(path)) for suffixes, _, path in (line.partition("\t") for line in lines)]
 
@@ -49,7 +50,7 @@ def remember(home: Home, core: Path) -> list[str]:
         said = asked.stderr.strip().rpartition("EmuluaError: ")[2]
         raise EmuluaError(said or f"{core.name} crashes when it is opened")
     suffixes = asked.stdout.splitlines()[-1].split()
-    entries = [(suffixes, core), *(entry for entry in _named(home) if entry[1] != core)]
+    entries = [(suffixes, core), *(entry for entry in named_cores(home) if entry[1] != core)]
     _list_file(home).write_text("".join(f"{' '.join(own)}\t{path}\n" for own, path in entries), "utf-8")
     return suffixes
 
@@ -84,7 +85,7 @@ def _installed() -> dict[str, Path]:
 def find(home: Home, rom: Path) -> Path | None:
     """One that was named; else the best that is known for the system; else any whose info file has the suffix."""
     suffix, installed = rom.suffix.lower(), _installed()
-    named = [core for suffixes, core in _named(home) if suffix in suffixes and core.is_file()]
+    named = [core for suffixes, core in named_cores(home) if suffix in suffixes and core.is_file()]
     known = [installed[name] for name in systems.find(rom).cores.split() if name in installed]
     if named or known:
         return (named or known)[0]
@@ -103,9 +104,31 @@ def require(home: Home, rom: Path) -> Path:
     ways = [
         f"install one with RetroArch's Online Updater{system.cores and ', such as '}{system.cores.partition(' ')[0]}"
     ]
-    if system.id in _PACKAGES:
+    if system.id in _PACKAGES and sys.platform == "linux":
         ways.append(f"on Debian or Ubuntu: sudo apt-get install {_PACKAGES[system.id]}")
     raise EmuluaError(
-        f"no libretro core for {rom.suffix or rom.name} files was found; {'; or, '.join(ways)}; or name one, or an "
-        "emulator with a debugger: emulua setup --core PATH, --mesen PATH or --bizhawk PATH"
+        f"no libretro core for {rom.suffix or rom.name} files was found; {'; or, '.join(ways)}; or name one: "
+        "emulua setup --core PATH"
     )
+
+
+def _check(home: Home, rom: Path, window: bool) -> None:
+    require_no_window("a libretro core", window)
+    require(home, rom)
+
+
+def _command(launch: Launch) -> list[str]:
+    home = launch.home
+    bios = next(iter(retroarchs_folders("system_directory", "system")), home.root / "system")
+    own_saves = launch.folder if launch.private else home.launched_saves / "libretro"
+    own_saves.mkdir(exist_ok=True)
+    save = launch.start_from_save("libretro", persons_save(launch.source), launch.folder / "start.save")
+    return [
+        *SIDE_PROCESS,
+        "libretro",
+        *map(str, (require(home, Path(launch.name)), launch.rom, bios, own_saves)),
+        *save,
+    ]
+
+
+DESCRIPTOR = Descriptor("libretro", _check, _command, grace=3, throwaway_grace=0)

@@ -46,7 +46,9 @@ def _guard(prefix: str, folder: str, tied: bool, grace: float, command: list[str
 
     threading.Thread(target=wake_after, args=[emulator.wait], daemon=True).start()
     if tied:
-        threading.Thread(target=wake_after, args=[lambda: os.read(0, 1)], daemon=True).start()
+        pipe = os.dup(0)  # On Windows, a library that loads would wait for a read of descriptor 0 to end.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        threading.Thread(target=wake_after, args=[lambda: os.read(pipe, 1)], daemon=True).start()
     while not wake.wait(_POLL_SECONDS) and not quit_file.exists():
         pass
     if emulator.returncode is not None and not quit_file.exists():

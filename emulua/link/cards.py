@@ -7,13 +7,13 @@ import sys
 import time
 from pathlib import Path
 
-from emulua import scratch
+from emulua import scratch, waiting
 from emulua.errors import EmuluaError, NoEmulatorError, ProtocolError
 from emulua.link import origin, wire
 from emulua.link.messages import Card, validate
 from emulua.logs import tolerate
 from emulua.paths import Home
-from emulua.processes import process_lives
+from emulua.processes import holder_of, process_lives
 
 _log = logging.getLogger(__name__)
 
@@ -21,6 +21,7 @@ _log = logging.getLogger(__name__)
 _READ_TRIES, _READ_PAUSE = 3, 0.005
 # Younger files may belong to a bridge whose card is not written yet.
 _ORPHAN_SECONDS = 10
+_PING_SECONDS = 0.5
 _UNKNOWN_PROCESS_SECONDS = 30 * 24 * 3600
 _COMMAND_LINE = ("cli", "repl", "replay")
 
@@ -43,7 +44,7 @@ class Cards:
                     data = file.read()
                 known = self._parsed.get(emulator_id)
                 if not known or known[0] != data:
-                    known = self._parsed[emulator_id] = data, origin.complete(validate(Card, wire.decode(data)))
+                    known = self._parsed[emulator_id] = data, self._complete(validate(Card, wire.decode(data)))
                 return known[1]
             except FileNotFoundError:
                 self._parsed.pop(emulator_id, None)
@@ -55,22 +56,37 @@ class Cards:
                 time.sleep(_READ_PAUSE)
         raise ProtocolError(f"its card cannot be read: {problem}")
 
+    def _complete(self, card: Card) -> Card:
+        """A bridge that cannot know its process, as on macOS, keeps a file open by which it is found."""
+        if not card.pid and sys.platform != "win32":
+            known = self._parsed.get(card.id)
+            card.pid = (
+                known[1].pid if known and known[1].boot == card.boot else holder_of(f"{card.boot}.lock", card.kind)
+            )
+        return origin.complete(card)
+
     def lives(self, card: Card) -> bool:
-        if card.pid:
-            return process_lives(card.pid)
         if sys.platform == "win32":
             try:  # A live bridge keeps this file open, and Windows refuses to delete an open file.
                 (self._home.run / f"{card.boot}.lock").unlink(missing_ok=True)
             except PermissionError:
                 return True
             return False
-        try:
-            if card.port:
+        return process_lives(card.pid) if card.pid else self._answers(card)
+
+    def _answers(self, card: Card) -> bool:
+        """No process in sight has its file open. One that is hidden from this one still shows signs of life."""
+        if card.port:
+            try:
                 socket.create_connection(("127.0.0.1", card.port), timeout=0.1).close()
-        except OSError as error:
-            _log.info("the port of %s does not answer: %r", card.id, error)
-            return not isinstance(error, ConnectionRefusedError)
-        return True
+            except OSError as error:
+                _log.info("the port of %s does not answer: %r", card.id, error)
+                return not isinstance(error, ConnectionRefusedError)
+            return True
+        ping = self._home.run / f"{card.boot}.ping"
+        with tolerate(_log, "ping a bridge", OSError):
+            ping.touch()
+        return bool(waiting.until(lambda: not ping.exists(), _PING_SECONDS))
 
     def all(self, trusted: str | None = None) -> list[Card]:
         """Every live bridge. The one whose boot is `trusted` is not checked, to save the time."""

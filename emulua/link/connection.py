@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+from emulua import code_page
 from emulua.errors import EmuluaError, ProtocolError
 from emulua.link import wire
 from emulua.link.cards import Cards
@@ -88,6 +89,8 @@ class Connection:
     def call(self, request: Request, cancel: Cancel) -> Reply:
         tag = f"{self._client}.{next(_tags)}"
         envelope = {"type": "request", "tag": tag, "client": self._client, "home": str(self._home.root)}
+        if request.script and (folder := code_page.reachable(Path(request.script).parent)):
+            envelope["script_folder"] = folder.as_posix().removesuffix("/") + "/"
         message = envelope | vars(request)
         packet = wire.encode(message)
         try:

@@ -36,6 +36,8 @@ class Request:
     unsafe: bool = False
     #: For a replay: the folder in `scratch/` that takes whatever it writes.
     scratch: str | None = None
+    #: The whole path of the file that the code is from. It may read what lies in that folder.
+    script: str | None = None
     #: What the code gets as `...`.
     data: bytes | None = None
 
@@ -57,6 +59,8 @@ class Card(Message):
     windowless: bool = False
     #: Its window keeps a thread busy while it waits for a hold to end, which the bridge cannot always see.
     window_spins: bool = False
+    #: Stands for the version of the installed files that it was loaded from.
+    installed: str | None = None
     launch: str | None = Field(default=None, pattern=r"^\w+$")
     #: For a side process, the port of the person's emulator that it has attached to.
     attached: int | None = None

@@ -32,6 +32,8 @@ def _lua(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]:
     yield 'local function show(...) if select("#", ...) > 0 then print(...) end end'
     for entry in entries:
         yield f"\n-- #{entry.seq}: {one_line(entry.description)}"
+        if entry.script:
+            yield f"-- It reads the files beside {one_line(entry.script)}, so keep this file in that folder."
         arguments = f"{_long_string(entry.code)}, {lua_string(entry.description)}"
         if entry.outcome == "ok":
             yield f"-- It gave: {one_line(entry.text, 100) or 'nothing'}\nshow(mcp.run({arguments}))"
@@ -50,6 +52,7 @@ def _python_string(text: str) -> str:
 def _python_call(journal: Journal, entry: Entry) -> Iterator[str]:
     yield f"\n    # #{entry.seq}: {one_line(entry.description)}"
     extra = f", timeout_ms={entry.timeout_ms}" * (entry.timeout_ms != 10_000) + ", roomy=True" * entry.roomy
+    extra += f", script={entry.script!r}" * bool(entry.script)
     call = f"emulator.execute({_python_string(entry.code)}, {entry.description!r}{extra})"
     if entry.outcome != "ok":
         yield f"    with pytest.raises(emulua.SnippetError):\n        {call}"

@@ -1,6 +1,6 @@
 """Runs journalled calls again, and compares what they give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from emulua import identity
@@ -27,8 +27,8 @@ def require_same_rom(home: Home, entry: Entry, card: Card) -> None:
 
 def run_again(emulator: Emulator, entry: Entry, any_rom: bool) -> Result:
     # The description stays the same, because it is the label of the call's callbacks.
-    request = Request(entry.code, entry.description, entry.timeout_ms, MOST_VALUES_BYTES, entry.roomy, any_rom=any_rom)
-    return emulator.send(request)
+    request = Request(entry.code, entry.description, entry.timeout_ms, MOST_VALUES_BYTES, entry.roomy)
+    return emulator.send(replace(request, any_rom=any_rom, script=entry.script))
 
 
 def _first_difference(what: str, recorded: str, now: str) -> str:

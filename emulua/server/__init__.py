@@ -14,7 +14,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic import BaseModel, ValidationError
 
-from emulua import __version__, launcher
+from emulua import __version__, launcher, variables
 from emulua.client import Client
 from emulua.errors import EmuluaError
 from emulua.link.connection import Cancel
@@ -163,6 +163,7 @@ async def _read_resource(context: Context, params: types.ReadResourceRequestPara
 
 def serve(client: Client) -> None:
     """Serve on standard input and output until the input ends."""
+    variables.restore(client.home)
     handlers = Tools(client)
     server: Server[Any] = Server(
         "emulua",

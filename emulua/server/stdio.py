@@ -8,7 +8,6 @@ import asyncio
 import json
 import logging
 import os
-import sys
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -42,12 +41,15 @@ class _Streams:
         # Stray prints go to standard error, where they cannot break a frame.
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
+        # On Windows, a library that loads would wait for a read of descriptor 0 to end.
+        self._input = os.dup(0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         threading.Thread(target=self._read, args=[asyncio.get_running_loop()], daemon=True).start()
 
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
         with (
             tolerate(_log, "pass input on to a server that has ended", RuntimeError),
-            open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as lines,
+            open(self._input, encoding="utf-8-sig", errors="replace") as lines,
         ):
             for line in lines:
                 loop.call_soon_threadsafe(self._lines.put_nowait, line)

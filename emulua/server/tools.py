@@ -66,7 +66,7 @@ A person's game may be in progress: save_state before you experiment."""
 _CLEAR_CALLBACKS = "Remove the callbacks, freezes and spawned work left running: by label, or all."
 _EMULATORS = (
     "List connected emulators, launch one on a ROM, attach to the person's running retroarch or pcsx2, or stop "
-    "what emulua started. mgba and libretro launch without a window, held at power-on."
+    "what emulua started. All but bizhawk launch without a window, held at power-on."
 )
 
 

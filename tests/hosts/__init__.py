@@ -2,11 +2,15 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import time
+import zipfile
+from importlib.resources import files
+from io import BytesIO
 from pathlib import Path
 from unittest import mock
 
@@ -22,6 +26,8 @@ from emulua.paths import Home
 
 HERE = Path(__file__).parent
 GAMES = HERE.parent.parent / "games"
+WINDOWS = sys.platform == "win32"
+not_on_windows = pytest.mark.skipif(WINDOWS, reason="it needs Linux")
 
 
 def wait_for(condition, seconds=30, what="a condition"):
@@ -56,6 +62,26 @@ def named_by(variable, what, host=None):
     pytest.skip(f"{variable} does not name {what}")
 
 
+def write_program(path, command, **variables):
+    """One that runs the command with its own arguments after it. On Windows, that must be a Python script's."""
+    command, variables = list(map(str, command)), {name: str(value) for name, value in variables.items()}
+    if not WINDOWS:
+        assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
+        path.write_text(f'#!/bin/sh\n{assignments} {shlex.join(command)} "$@"\n')
+        path.chmod(0o700)
+        return path
+    stub = files("pip._vendor.distlib") / "t64.exe"
+    path = path.with_suffix(".exe")
+    with zipfile.ZipFile(added := BytesIO(), "w") as archive:
+        main = f"""import os, runpy, sys
+os.environ.update({variables!r})
+sys.path.insert(0, {os.path.dirname(command[1])!r})
+runpy.run_path({command[1]!r}, run_name="__main__")"""
+        archive.writestr("__main__.py", main)
+    path.write_bytes(stub.read_bytes() + f'#!"{command[0]}"\n'.encode() + added.getvalue())
+    return path
+
+
 class Host:
     """`folder` is the host's own: its settings, its copy of the ROM, and the battery save."""
 
@@ -63,12 +89,15 @@ class Host:
     windowless = False
     systems = ("gb", "gba")
     needs_display = False
+    on_windows = False
     transports = ("socket", "file")
     #: The capabilities that it is known to be without, and for which it may refuse any conformance case.
     lacks = frozenset()
 
     def __init__(self, home, folder, rom="quest.gb", sockets=True):
         self.home, self.folder, self.sockets = home, Path(folder), sockets
+        if WINDOWS and not self.on_windows:
+            pytest.skip(f"{type(self).__name__} does not run on Windows")
         self.check_available()
         if Path(rom).suffix[1:] not in self.systems:
             pytest.skip(f"{type(self).__name__} does not run {rom}")
@@ -133,7 +162,7 @@ class Host:
         return [tuple(connection.laddr) for connection in connections if connection.status == "LISTEN"]
 
     def console(self):
-        return (self.folder / "console.txt").read_text(errors="replace")
+        return (self.folder / "console.txt").read_text("utf-8", "replace")
 
     def alive(self):
         return self.process.poll() is None
@@ -185,10 +214,8 @@ class Host:
 
     def install(self):
         """Give a program that starts this emulator, with its settings beside it, as `emulua setup` is told of."""
-        program = self.folder / "start emulator"
-        program.write_text(f'#!/bin/sh\n{" ".join(map(str, self.launcher))} "$@"\n')
-        program.chmod(0o700)
-        program.with_name("config.ini").write_text(json.dumps(self.settings()))
+        program = write_program(self.folder / "start emulator", self.launcher, MESEN_HOME=self.folder)
+        program.with_name(self.settings_file).write_text(json.dumps(self.settings()))
         return program
 
     def settings(self):
@@ -315,7 +342,7 @@ class Commanded(Host):
 
 class MesenCore(Commanded):
     kind, systems, script = "mesen", ("gb", "gba", "nes", "sfc"), "mesen_core.py"
-    switches = ("--debug.scriptWindow.allowIoOsAccess=true",)
+    switches, settings_file = ("--debug.scriptWindow.allowIoOsAccess=true",), "settings.json"
 
     def check_available(self):
         named_by("EMULUA_TEST_MESEN_CORE", "Mesen's core library", "mesen-core")
@@ -326,6 +353,7 @@ class MesenCore(Commanded):
 
     def command(self):
         (self.folder / "home").mkdir(exist_ok=True)
+        (self.folder / "home" / self.settings_file).write_text("{}")
         self.env["MESEN_HOME"] = str(self.folder / "home")
         network = ["--debug.scriptWindow.allowNetworkAccess=true"] * self.sockets
         return [*self.launcher, *self.switches, *network, self.rom, self.bridge]
@@ -335,16 +363,34 @@ class MesenCore(Commanded):
 
 
 class MesenStandIn(MesenCore):
-    systems, script = ("gb",), "mesen_standin.py"
+    systems, script, on_windows = ("gb",), "mesen_standin.py", True
 
     def check_available(self):
         pass
 
 
+class MesenRunner(MesenCore):
+    """The test runner, as the launcher starts it."""
+
+    windowless, transports = True, ("socket",)
+    switches = (*MesenCore.switches, "--testRunner", "--timeout=9999", "--gba.disableFrameSkipping=true")
+    switches += ("--snes.disableFrameSkipping=true",)
+
+    def command(self):
+        self.env["EMULUA_WINDOWLESS"] = "1"
+        return super().command()
+
+    require = Host.require
+
+
+class MesenRunnerStandIn(MesenRunner, MesenStandIn):
+    pass
+
+
 class EmuHawk(Host):
     kind, systems, needs_display = "bizhawk", ("gb", "gba", "nes", "sfc"), True
     cores = (("NES", "NesHawk"), ("SNES", "BSNES"), ("GB", "Gambatte"), ("GBA", "mGBA"))
-    switches = ()
+    switches, settings_file = (), "config.ini"
 
     def check_available(self):
         self.launcher = [named_by("EMULUA_TEST_EMUHAWK", "EmuHawk's launcher", "bizhawk-real")]
@@ -402,6 +448,7 @@ class EmuHawk(Host):
 
 class BizHawkStandIn(Commanded, EmuHawk):
     systems, needs_display, quit = ("gb",), False, Host.quit
+    on_windows = True
 
     def check_available(self):
         self.launcher = [sys.executable, HERE / "bizhawk_standin.py"]
@@ -416,3 +463,6 @@ HOSTS = {
     "bizhawk-real": EmuHawk,
     "bizhawk-standin": BizHawkStandIn,
 }
+#: For tests that need any host without a window.
+Windowless = MesenRunnerStandIn if WINDOWS else Embedded
+RUNNERS = {"mesen-runner": MesenRunner, "mesen-runner-standin": MesenRunnerStandIn}

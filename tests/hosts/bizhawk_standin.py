@@ -4,7 +4,8 @@ Usage: bizhawk_standin.py --config=FILE --lua=SCRIPT [--movie=FILE] ROM
 
 The Lua console goes to stdout. Each line on stdin is one thing that a user does in the window, answered by
 "ok LINE" or "error LINE": pause, resume, reset (the Power button), reload (Reboot Core), unload, load (one
-more copy of the script), rom PATH, close, fast, normal, quit. LUA_CPATH=none hides LuaSocket.
+more copy of the script), script PATH (another), rom PATH, close, fast, normal, quit.
+LUA_CPATH=none hides LuaSocket.
 """
 
 import json
@@ -14,7 +15,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from standin import FRAME_SECONDS, Window, gameboy, new_state, say, socket_library
+from standin import FRAME_SECONDS, Window, for_io, gameboy, new_state, say, socket_library
 
 PAUSED_SECONDS = 0.02
 
@@ -33,6 +34,7 @@ class EmuHawk(Window):
 
     # What the API asks for
 
+    for_io = staticmethod(for_io)
     say, watch, sleep = staticmethod(say), staticmethod(gameboy.watch), staticmethod(time.sleep)
 
     def enter(self, scripts_folder):
@@ -68,6 +70,7 @@ class EmuHawk(Window):
         return value
 
     def turn(self):
+        self.lua.latch()
         self.lua.resume(False)
         paused = self.paused
         if not paused:
@@ -87,6 +90,9 @@ class EmuHawk(Window):
         self.lua.load(self.script_file.read_bytes())
         self.copies += 1
 
+    def do_script(self, path):
+        self.lua.load(Path(path).read_bytes())
+
     def do_unload(self):
         self.lua.stop()
         self.copies = 0
@@ -98,7 +104,7 @@ class EmuHawk(Window):
         if self.lua:
             self.do_unload()
         self.lua = None
-        self.lua = new_state("bizhawk.lua", b"main", self)
+        self.lua = new_state("bizhawk.lua", b"main", self.cpath, self)
         for _ in range(copies):
             self.do_load()
 
@@ -128,7 +134,7 @@ def main():
     if len(roms) != 1 or not {"config", "lua"} <= set(flags):
         sys.exit(__doc__)
     config = Path(flags["config"]).absolute()
-    paths = json.loads(config.read_text()).get("PathEntries", {}).get("Paths", [])
+    paths = json.loads(config.read_text("utf-8")).get("PathEntries", {}).get("Paths", [])
     base = next(
         (config.parent / path["Path"] for path in paths if path["Type"] == "Base" and "Global" in path["System"]),
         config.parent,

@@ -2,9 +2,8 @@
 
 Usage: mesen_core.py [switches] ROM script.lua
 
-EMULUA_TEST_MESEN_CORE names the library. MESEN_HOME names Mesen's home folder (default: a fresh one).
-The switches in `configure` work as in Mesen, as does --testrunner, which runs unpaced and ends on
-emu.stop() or after --timeout=SECONDS. Other switches are ignored.
+EMULUA_TEST_MESEN_CORE names the library, and mesen_command.py takes the arguments. With --testRunner it runs unpaced,
+never starts a script again, and ends on emu.stop() or after --timeout=SECONDS.
 
 New rows of the script log go to stdout after "log: ". Each line on stdin is one thing that a user does in
 the window (see `Window.obey`), answered by "ok LINE" or "error LINE". The end of stdin is ignored.
@@ -18,11 +17,11 @@ import shutil
 import signal
 import struct
 import sys
-import tempfile
 import threading
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
+
+import mesen_command
 
 # Enum values, and below them struct sizes and offsets, hold for this version only.
 VERSION = 0x020201
@@ -59,12 +58,8 @@ def nes_colour(index):
     return int.from_bytes(bytes([255, *(round(255 * min(1, max(0, part))) for part in rgb)]), "big")
 
 
-def configure(core, switches):
+def configure(core, on):
     """Apply the defaults of a fresh install, with pads plugged in and no need for a GBA BIOS."""
-
-    def on(name):
-        return switches.get(name.lower()) == "true"
-
     access = on("debug.scriptWindow.allowIoOsAccess"), on("debug.scriptWindow.allowNetworkAccess")
     core.SetDebugConfig(fill(blob(56)(), (48, "??", *access), (52, "I", 1)))  # a script timeout of 1 s
     core.GetNesConfig.restype = blob(14184)
@@ -116,8 +111,9 @@ class Script:
 class Window:
     """What Mesen's main window and script windows ask of the core."""
 
-    def __init__(self, core, script_file, test_runner):
-        self.core, self.script_file, self.test_runner = core, script_file, test_runner
+    def __init__(self, core, command):
+        self.core, self.command = core, command
+        self.script_file, self.test_runner = command.scripts[0], command.test_runner
         self.scripts = []
         self.lock = threading.Lock()
         self.quitting = False
@@ -139,7 +135,7 @@ class Window:
         """
         if kind == GAME_LOADED:
             dead, self.scripts = self.scripts, []
-            self.scripts = [self.run_script() for _ in dead]
+            self.scripts = [self.run_script() for _ in dead if self.command.restarts_scripts]
 
     def load_rom(self, path):
         return self.core.LoadRom(os.fsencode(os.path.abspath(path)), b"")
@@ -213,7 +209,8 @@ class Window:
         if not self.load_rom(rom):
             print(f"Mesen could not load {rom}", file=sys.stderr)
             return 255
-        self.obey("load")
+        if self.command.starts_scripts:
+            self.obey("load")
         if self.test_runner:
             self.obey("fast")
             self.obey("resume")
@@ -233,24 +230,15 @@ class Window:
 
 
 def main():
-    switches = dict(arg[2:].lower().partition("=")[::2] for arg in sys.argv[1:] if arg.startswith("--"))
-    files = [arg for arg in sys.argv[1:] if not arg.startswith("--")]
-    library = os.environ.get("EMULUA_TEST_MESEN_CORE")
-    if not library or len(files) != 2 or not all(map(os.path.isfile, files)):
-        sys.exit(__doc__)
-    rom, script = sorted(files, key=lambda file: file.lower().endswith(".lua"))
-
+    command, home = mesen_command.start()
+    library = os.environ["EMULUA_TEST_MESEN_CORE"]
     core = ctypes.CDLL(library)
     if core.GetMesenVersion() != VERSION:
         sys.exit(f"{library} is not the core of MesenCE 2.2.1")
     core.LoadRom.restype = core.IsRunning.restype = core.MovieRecording.restype = ctypes.c_bool
 
-    own_home = os.environ.get("MESEN_HOME")
-    home = own_home or tempfile.mkdtemp(prefix="mesen-")
-    os.makedirs(home, exist_ok=True)
-
     def end(status, _frame=None):
-        if not own_home:
+        if "MESEN_HOME" not in os.environ:
             shutil.rmtree(home, ignore_errors=True)
         os._exit(status)  # an ordinary exit would free the core under its own threads
 
@@ -258,9 +246,8 @@ def main():
         signal.signal(number, end)
     core.InitDll()
     core.InitializeEmu(os.fsencode(home), None, None, True, True, True, True)
-    configure(core, switches)
-    window = Window(core, Path(os.path.abspath(script)), "testrunner" in switches)
-    end(window.run(rom, int(switches.get("timeout", 100))))
+    configure(core, command.on)
+    end(Window(core, command).run(command.roms[0], command.timeout))
 
 
 if __name__ == "__main__":

@@ -2,17 +2,15 @@
 
 Usage: mesen_standin.py [switches] ROM script.lua
 
-The switches for I/O and the network, MESEN_HOME, the output and the commands on stdin are those of
-mesen_core.py.
+The arguments, the output and the commands on stdin are those of mesen_core.py.
 """
 
 import hashlib
 import os
-import sys
-import tempfile
 import time
 from pathlib import Path
 
+import mesen_command
 from standin import FRAME_SECONDS, Window, gameboy, new_state, say, socket_library
 
 EXEC = 2
@@ -20,11 +18,12 @@ BETWEEN_INSTRUCTIONS = (b"pause", b"resume", b"unload", b"quit")
 
 
 class Mesen(Window):
-    def __init__(self, home, script_file, switches):
+    def __init__(self, home, command):
         super().__init__()
-        self.home, self.script_file = home, script_file
-        self.io_allowed = switches.get("debug.scriptwindow.allowioosaccess") == "true"
-        network = self.io_allowed and switches.get("debug.scriptwindow.allownetworkaccess") == "true"
+        self.home, self.script_file, self.command = home, command.scripts[0], command
+        self.fast, self.deadline = command.test_runner, time.monotonic() + command.timeout
+        self.io_allowed = command.on("debug.scriptWindow.allowIoOsAccess")
+        network = self.io_allowed and command.on("debug.scriptWindow.allowNetworkAccess")
         self.socket_library = socket_library() if network else None
         self.game, self.scripts, self.windows = None, [], 0
         self.waiting = None
@@ -94,6 +93,8 @@ class Mesen(Window):
             script.watch_all()
 
     def turn(self):
+        if self.command.test_runner and (not self.game or time.monotonic() > self.deadline):
+            os._exit(mesen_command.FAILED if self.game else 0)
         if self.hooks_removed:
             self.rewatch()
         if self.reset_wanted and self.game:  # On the Game Boy, that is a power cycle.
@@ -122,7 +123,7 @@ class Mesen(Window):
         while self.game and len(self.scripts) < self.windows:
             text = self.script_file.read_bytes().removeprefix(b"\xef\xbb\xbf")
             name = b"@" + os.fsencode(self.script_file.name)
-            self.scripts.append(new_state("mesen.lua", name, self, self.game))
+            self.scripts.append(new_state("mesen.lua", name, self.socket_library, self, self.game))
             self.scripts[-1].start(text, name, os.fsencode(f"{self.script_file.parent}{os.sep}"))
 
     def drop_scripts(self):
@@ -166,6 +167,7 @@ class Mesen(Window):
         game = gameboy.GameBoy(rom, self.home / "Saves" / f"{rom.stem}.sav")
         self.do_close()
         self.game, self.decoded, self.pad, self.broken = game, [], 0, False
+        self.windows *= self.command.restarts_scripts
         self.start_scripts()
 
     def do_quit(self):
@@ -175,15 +177,11 @@ class Mesen(Window):
 
 
 def main():
-    switches = dict(arg[2:].lower().partition("=")[::2] for arg in sys.argv[1:] if arg.startswith("--"))
-    files = [arg for arg in sys.argv[1:] if not arg.startswith("--")]
-    if len(files) != 2 or not all(map(os.path.isfile, files)):
-        sys.exit(__doc__)
-    rom, script = sorted(files, key=lambda file: file.lower().endswith(".lua"))
-    home = os.environ.get("MESEN_HOME") or tempfile.mkdtemp(prefix="mesen-")
-    mesen = Mesen(Path(home), Path(script).absolute(), switches)
-    mesen.do_rom(rom)
-    mesen.do_load()
+    command, home = mesen_command.start()
+    mesen = Mesen(home, command)
+    mesen.do_rom(command.roms[0])
+    if command.starts_scripts:
+        mesen.do_load()
     mesen.run()
 
 

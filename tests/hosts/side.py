@@ -10,7 +10,7 @@ import pytest
 
 from emulua.hosts import retroarch_files
 from emulua.launcher import cores
-from tests.hosts import HOSTS, Host, wait_for
+from tests.hosts import HOSTS, RUNNERS, Host, wait_for
 
 SIDE = [sys.executable, "-m", "emulua.hosts"]
 DEBUGGING = {"registers", "watch", "step", "coverage"}
@@ -102,4 +102,4 @@ class RetroArch(Libretro):
 
 
 SIDE_HOSTS = {"libretro": Libretro, "retroarch": RetroArch}
-ALL_HOSTS = HOSTS | SIDE_HOSTS
+ALL_HOSTS = HOSTS | RUNNERS | SIDE_HOSTS

@@ -7,6 +7,7 @@ local bridge = import("core.bridge")
 ---@class Pausable
 ---@field is_paused fun(): boolean
 ---@field set_paused fun(paused: boolean)
+---@field needs_a_turn fun(): boolean no frame may pass before the next
 ---@field give_turn fun() returns after at most one frame, of which `bridge.frame` has then heard
 ---@field patience number how many seconds the bridge may keep the emulator waiting
 
@@ -34,7 +35,7 @@ function driver.new(emulator)
       local wish = bridge.serve(emulator.patience, by_person)
       if not bridge.running then break end
       if emulator.is_paused() ~= paused then by_person = not paused end -- A snippet did that.
-      set_paused(wish == "hold" or wish == "free" and by_person)
+      set_paused(emulator.needs_a_turn() or wish == "hold" or wish == "free" and by_person)
       emulator.give_turn()
     end
   end

@@ -1,6 +1,7 @@
 -- What stands between an emulator's events and Lua that may fail.
 
 local import = ...
+local boot = import("boot")
 local breath = import("adapter.breath")
 local bridge = import("core.bridge")
 local callbacks = import("runtime.callbacks")
@@ -13,7 +14,7 @@ local events = {}
 function events.guarded(handler)
   return function(...)
     if not bridge.running then return end
-    local ok, result = pcall(handler, ...)
+    local ok, result = boot.pcall(handler, ...)
     if ok then return result end
     pcall(bridge.fail, result)
   end

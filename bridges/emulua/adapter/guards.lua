@@ -8,6 +8,7 @@ local sandbox = import("sandbox.policy")
 ---Each field lists names or patterns, with spaces between; `paths` has them as its keys.
 ---@class GuardTable
 ---@field refused? string they need the sandbox lifted
+---@field allowed? table<string, string> by library; if it is given, all others need that too
 ---@field paths? table<string, {at: integer, use: Use}> which argument names a file
 ---@field loads? string they load a state
 ---@field plays? string they may lead the game to save
@@ -51,7 +52,9 @@ function guards.apply(rules, name, fn)
   for patterns, path in pairs(rules.paths or {}) do
     if lists(patterns, name) then guarded = with_path(guarded, path) end
   end
-  return lists(rules.refused, name) and sandbox.guard(name, guarded) or guarded
+  local library, member = string.match(name, "^(.-)%.(.*)")
+  local refused = lists(rules.refused, name) or rules.allowed and not lists(rules.allowed[library], member)
+  return refused and sandbox.guard(name, guarded) or guarded
 end
 
 return guards

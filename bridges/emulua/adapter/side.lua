@@ -2,6 +2,7 @@
 -- of which ends within a time of its own, as no time limit can interrupt Python.
 
 local import = ...
+local pacer = import("adapter.pacer")
 local bridge = import("core.bridge")
 local audit = import("link.audit")
 local tasks = import("runtime.tasks")
@@ -80,22 +81,12 @@ function side.add_libretro(adapter)
   end
 end
 
--- After a longer gap, the frames that were missed are not made up for.
-local MOST_LAG = 0.25
-local due = 0
-
----@return number seconds until the next frame is due
-function side.time_left()
-  return math.max(due - sockets.time(), 0)
-end
+side.time_left = pacer.time_left
 
 ---Wait until the next frame is due.
 ---@param rate number frames a second
 function side.await_frame(rate)
-  local left = side.time_left()
-  if left > 0 then process.sleep(left) end
-  local now = sockets.time()
-  due = (due < now - MOST_LAG and now or due) + 1 / rate
+  pacer.await_frame(rate, process.sleep)
 end
 
 local PAUSE_AFTER_FAILURE = 0.05

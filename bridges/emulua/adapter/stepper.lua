@@ -2,6 +2,7 @@
 -- Before each step, the instruction is decoded to learn which memory it will touch.
 
 local import = ...
+local boot = import("boot")
 local host = import("base.host")
 local limits = import("base.limits")
 local bridge = import("core.bridge")
@@ -56,8 +57,8 @@ end
 ---@param bytes integer
 local function charge(bytes)
   -- It is counted among the globals, which outlast the bridge as the leak does.
-  local all, charged = (rawget(_G, "emulua_leaked") or 0) + bytes, {}
-  rawset(_G, "emulua_leaked", all)
+  local all, charged = (rawget(boot.shared, "emulua_leaked") or 0) + bytes, {}
+  rawset(boot.shared, "emulua_leaked", all)
   local share = all < limits.all_leak_bytes and limits.leak_bytes or limits.last_leak_bytes
   for _, watch in ipairs(watches) do
     local call = watch.call

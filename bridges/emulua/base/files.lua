@@ -1,6 +1,6 @@
 -- Whole-file reads and writes.
 
-local files = {}
+local files = { NO_SUCH_FILE = 2 }
 
 ---@param path string
 ---@param length? integer how many bytes at most; all when left out
@@ -39,11 +39,15 @@ function files.replace(path, data)
   if done and not os.rename(new, path) then
     -- On Windows, rename refuses an existing target.
     os.remove(old)
-    os.rename(path, old)
+    local moved = os.rename(path, old)
     done, problem = os.rename(new, path)
     if done then os.remove(old) else os.rename(old, path) end
+    -- Nor does it move a file that is open, which can still be written over.
+    if not (done or moved) then done, problem = files.write(path, data) end
+    os.remove(new)
+  elseif not done then
+    os.remove(new)
   end
-  if not done then os.remove(new) end
   return done, problem
 end
 

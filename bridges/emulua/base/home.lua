@@ -4,17 +4,20 @@ local import = ...
 local files = import("base.files")
 
 local windows = package.config:sub(1, 1) == "\\"
+-- What Windows says to opening a folder.
+local IS_FOLDER = 13
 
 -- An emulator started from the desktop lacks the shell's EMULUA_HOME, so `emulua setup` leaves
 -- the path beside the installed bridge, one spelling a line (UTF-8, then Windows' code page).
+-- There a variable loses the letters that the code page lacks, and then names no folder.
 ---@return string
 local function find()
-  local named = os.getenv("EMULUA_HOME")
-  if named and named ~= "" then return named end
+  local named = (os.getenv("EMULUA_HOME") or ""):match(".+")
+  if named and not (windows and select(3, io.open(named)) ~= IS_FOLDER) then return named end
   for path in (files.read(import("boot").folder .. "home.txt") or ""):gmatch("[^\r\n]+") do
     if files.read(path .. "/bridges/emulua/home.txt") then return path end
   end
-  return (os.getenv(windows and "USERPROFILE" or "HOME") or ".") .. "/.emulua"
+  return named or (os.getenv(windows and "USERPROFILE" or "HOME") or ".") .. "/.emulua"
 end
 
 local root, launch = find(), os.getenv("EMULUA_LAUNCH")

@@ -80,6 +80,7 @@ local text = import("base.text")
 ---@field locate? fun(address: integer): any, integer? the handle and offset that the bus shows there
 ---@field bank? fun(region: string): integer? the one that is selected
 ---@field battery? {read: (fun(): string, string?), write: fun(data: string)} in place of the `battery` regions
+---@field write_save? fun() has the emulator write its save file, which a launch has put in emulua's folder
 ---@field wall_clock? fun(): boolean the cartridge has a clock that follows the wall even in a hold
 ---@field expose? fun(globals: table) adds the native API, as snippets see it
 ---@field names? fun(): string[] native names that `pairs` cannot find

@@ -12,6 +12,7 @@
 --   bridge.stop()           when the script is unloaded
 
 local import = ...
+local boot = import("boot")
 local clock = import("base.clock")
 local files = import("base.files")
 local home = import("base.home")
@@ -197,7 +198,7 @@ end
 ---@return "advance"|"hold"|"free" wish a snippet waits for the game; it must stand still; neither
 function bridge.serve(patience, paused)
   if skip_poll and callbacks.count == 0 and not (calls.current or hold.held or paused ~= nil) then return "free" end
-  local ok, wish = pcall(serve_and_hand_over, patience, paused)
+  local ok, wish = boot.pcall(serve_and_hand_over, patience, paused)
   if not ok then
     bridge.fail(wish)
     wish = "free"
@@ -286,7 +287,7 @@ end
 ---@param adapter Adapter
 local function start(adapter)
   -- Where scripts share their globals, an earlier load of the bridge is still there.
-  local earlier = rawget(_G, "emulua_bridge")
+  local earlier = rawget(boot.shared, "emulua_bridge")
   if earlier then earlier.stop("the bridge script was loaded again") end
   host.adapter, bridge.running, callbacks.before_add = adapter, true, battery.protect
   hold.start()
@@ -301,8 +302,8 @@ local function start(adapter)
   local written, problem = presence.write_card()
   if home.launch then assert(written, problem) end
   -- Some emulators close the Lua state with no event, and only finalizers run then.
-  rawset(_G, "emulua_bridge", setmetatable({ stop = bridge.stop, id = presence.card.id },
-    { __gc = presence.leave }))
+  bridge.handle = setmetatable({ stop = bridge.stop, id = presence.card.id }, { __gc = presence.leave })
+  rawset(boot.shared, "emulua_bridge", bridge.handle)
   audit.say(("emulua is ready as %s, over %s"):format(presence.card.id,
     presence.card.port and "a socket and files" or "files"))
   audit.flush(math.huge)

@@ -85,6 +85,7 @@ function calls.deliver(message, respond)
     if type(message[field]) ~= kind then return end
   end
   if message.scratch ~= nil and not tostring(message.scratch):find("^%w+$") then return end
+  if message.script ~= nil and type(message.script) ~= "string" then return end
   local call = { request = message, send = sender(message.tag, respond) }
   services.connect(message, call.send)
   -- Requests pile up while the emulator is paused, and their clients withdraw them.
@@ -128,6 +129,8 @@ local function finish(call)
     reply.outcome = "ok"
   elseif task.stop then
     message, traceback = errors.describe(task)
+    local advice = import("core.hints").on_stop(request.code, task.stop == WITHDRAWN)
+    if advice then traceback = ("hint: %s\n%s"):format(advice, traceback) end
     reply = { outcome = "stopped", text = "", stop = { reason = errors.tidy(task.stop),
       withdrawn = task.stop == WITHDRAWN, line = errors.line(task), traceback = traceback } }
   else
@@ -166,7 +169,7 @@ local function start(call, before_start)
     check = calls.reason_to_stop, is_call = true }
   output.begin_call()
   local env = request.pristine and { mcp = library.new(), service = import("core.commands") } or workspace.env
-  local chunk, problem = compile(request.code, request.seq, env)
+  local chunk, problem = compile(request.code, request.seq, env, request.script)
   if chunk then
     tasks.run(call.task, run, request, chunk)
   else

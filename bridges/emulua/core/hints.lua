@@ -87,4 +87,25 @@ function hints.advise(message, line)
   if owner == "mcp" then return "mcp.help() lists the library" end
 end
 
+local ENDLESS = { "%f[%w]while[%s(]*true%f[%W]", "%f[%w]while[%s(]*1[%s)]*do", "%f[%w]until[%s(]*false%f[%W]" }
+local WAITS = { "frameadvance", "runFrame", "emu%.yield", "mcp%.wait%s*%(" }
+
+---@param code string
+---@param patterns string[]
+---@return boolean
+local function has_any(code, patterns)
+  for _, pattern in ipairs(patterns) do
+    if string.find(code, pattern) then return true end
+  end
+  return false
+end
+
+---@param code string of a call that was stopped
+---@param timed_out boolean
+---@return string?
+function hints.on_stop(code, timed_out)
+  if not (timed_out and has_any(code, ENDLESS) and has_any(code, WAITS)) then return nil end
+  return "a main loop never returns; to keep it running between calls, put it in mcp.spawn(function() ... end)"
+end
+
 return hints

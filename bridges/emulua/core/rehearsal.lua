@@ -54,7 +54,7 @@ end
 ---@return function bring_back
 local function set_workspace_aside()
   local kept = move_fields(workspace, {})
-  workspace.string_methods = kept.string_methods
+  workspace.string_methods, workspace.file_methods = kept.string_methods, kept.file_methods
   tasks.on_host(environment.start, library.new())
   return function()
     move_fields(workspace, {})

@@ -32,13 +32,26 @@ return function(deliver)
     bell, wake = nil, nil
   end
 
+  ---@return file*? wake
+  ---@return file*? bell
+  local function open_windows_pipes()
+    local name = files.read(presence.file("wake")) or ""
+    if not name:find("^%x+$") then return end
+    local pipe = [[\\.\pipe\emulua-]] .. name
+    return io.open(pipe .. "-wake", "rb"), (io.open(pipe .. "-bell", "wb"))
+  end
+
   -- Opening a pipe for one direction blocks until the other end is open, so a two-way handle comes first.
   -- Read-only, the pipe then ends when the waker does, and the emulator can never hang on it.
+  ---@return file*? wake
+  ---@return file*? bell
+  local function open_pipes()
+    local both <close> = io.open(presence.file("wake"), "r+b")
+    if both then return io.open(presence.file("wake"), "rb"), (io.open(presence.file("bell"), "r+b")) end
+  end
+
   local function attach()
-    local both = not home.windows and io.open(presence.file("wake"), "r+b")
-    if not both then return end
-    wake, bell = io.open(presence.file("wake"), "rb"), io.open(presence.file("bell"), "r+b")
-    both:close()
+    wake, bell = (home.windows and open_windows_pipes or open_pipes)()
     if bell and wake then bell:setvbuf("no") else detach() end
   end
 

@@ -2,6 +2,7 @@
 -- docs/architecture.md lists the files.
 
 local import = ...
+local boot = import("boot")
 local clock = import("base.clock")
 local files = import("base.files")
 local home = import("base.home")
@@ -13,34 +14,44 @@ local wire = import("link.wire")
 local presence = {
   ---Names this load of the bridge, and begins the name of each of its files but the card.
   boot = "",
+  ---Begins the names of files that last as long as the emulator's process.
+  process = "",
   ---What the card says.
   card = {},
 }
 
 local card_path, card_data, prefix = "", "", ""
----On Windows, clients can tell that a file is open, and so that the bridge is alive.
+---By this open file, clients know that the bridge lives, or which process it is in.
 ---@type file*?
 local lock
 
 ---@return integer pid 0 where it cannot be known, or means nothing to clients
 local function process_id()
-  if home.windows or files.read("/.flatpak-info", 0) then return 0 end
-  local stat = files.read("/proc/self/stat")
-  if not stat then
-    local shell = assert(io.popen("echo $PPID"))
-    stat = shell:read("a")
-    shell:close()
+  if home.windows then
+    -- Temporary names hold it: in base 36 in the UCRT, and in base 32, with no folder, in msvcrt.
+    local folder, digits = select(2, pcall(os.tmpname)):match("^(.*)[\\/]s(%w+)%.%w*$")
+    return digits and tonumber(digits, folder == "" and 32 or 36) or 0
   end
+  local stat = not files.read("/.flatpak-info", 0) and files.read("/proc/self/stat") or ""
   return tonumber(stat:match("%d+")) or 0
+end
+
+---@return string mark the same for each Lua state in this process, as a C function lies elsewhere in each process
+local function process_mark()
+  return "x" .. text.digest(("%p"):format(string.rep) .. (home.launch or "")):sub(1, 6)
 end
 
 ---@return boolean? written
 ---@return string? problem
 function presence.write_card()
   card_data = wire.encode(presence.card)
-  if home.windows and not lock then lock = io.open(prefix .. "lock", "wb") end
+  local locks = home.windows or presence.card.pid == 0
   -- Written over, a card is never empty for a reader; what may be left after its packet is ignored.
-  if files.write(card_path, card_data, "r+b") then return true end
+  if (lock or not locks) and files.write(card_path, card_data, "r+b") then return true end
+  if locks then -- Where the card has been deleted, so has this.
+    if lock then lock:close() end
+    lock = io.open(prefix .. "lock", "wb")
+  end
   return files.write(card_path, card_data)
 end
 
@@ -62,10 +73,12 @@ function presence.start(id)
   local mixed = math.random(0) ~ os.time() * 65599 ~ math.floor(os.clock() * 1e6) ~ tonumber(("%p"):format({})
     :match("%x+$"), 16)
   presence.boot = ("%08x"):format((mixed ~ mixed >> 32) & 0xFFFFFFFF)
-  id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or "w" .. presence.boot:sub(1, 4))
+  id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or process_mark())
   card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
+  boot.scratch, presence.process = prefix, pid > 0 and tostring(pid) or "0." .. process_mark()
   presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
     version = adapter.version, pid = pid, windowless = adapter.windowless, window_spins = adapter.window_spins,
+    installed = boot.has("installed.txt") and boot.text_of("installed.txt"):match("^%x+") or nil,
     launch = home.launch, attached = math.tointeger(tonumber(os.getenv("EMULUA_ATTACHED") or "")) }
 end
 
@@ -102,9 +115,9 @@ end
 ---@return boolean wanted false once a later load of the bridge has taken over this emulator
 function presence.pulse()
   os.remove(prefix .. "ping")
-  local boot = owner()
-  if not boot then presence.write_card() end
-  return not boot or boot == presence.boot
+  local found = owner()
+  if not found then presence.write_card() end
+  return not found or found == presence.boot
 end
 
 ---@return boolean
@@ -126,14 +139,12 @@ function presence.claim(tag)
   return os.rename(prefix .. tag .. ".ticket", prefix .. tag .. ".claimed") == true
 end
 
-local NO_SUCH_FILE = 2
-
 ---@param tag string
 ---@param stage "ticket"|"claimed"
 ---@return boolean false once the client has withdrawn or cancelled the request
 function presence.still_wanted(tag, stage)
   local file, _, code = io.open(prefix .. tag .. "." .. stage, "rb")
-  if not file then return code ~= NO_SUCH_FILE end
+  if not file then return code ~= files.NO_SUCH_FILE end
   local content = file:read(1)
   file:close()
   return content == "1"

@@ -8,6 +8,7 @@ local host = import("base.host")
 local battery = import("machine.battery")
 local copies = import("machine.copies")
 local hold = import("runtime.hold")
+local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 
 local launched = {}
@@ -27,15 +28,16 @@ local function is_ours()
 end
 
 ---For an emulator that cannot be told a save file, the launcher leaves one to start from, and waits until
----it has gone. The game may have looked at its memory by now, so a reset follows, which may restart the bridge.
+---it has gone. In a window, the game may have looked at its memory by now, so a reset follows, which may restart
+---the bridge.
 local function resume()
   local offered, taken = home.run .. home.launch .. ".resume", home.run .. home.launch .. ".resumed"
   local save, now = files.read(offered), battery.look()
   if save and now.content ~= "" and save:sub(1, #now.content) ~= now.content then
     battery.write(save)
     os.rename(offered, taken)
-    reset_at = timeline.frames
-    return host.adapter.reset()
+    reset_at = not host.adapter.windowless and timeline.frames or nil
+    if reset_at then return host.adapter.reset() end
   end
   if reset_at and timeline.frames < reset_at + RESET_FRAMES then return end
   save = files.read(taken)
@@ -46,13 +48,9 @@ local function resume()
   resumed = true
 end
 
----Write the save down, if it has changed.
-function launched.keep()
-  if not (resumed and is_ours()) then return end
-  written_second = clock.seconds()
-  local now = battery.look()
-  local save, path = now.content .. (now.footer or ""), ("%slaunched/%s.sav"):format(home.saves, NAME)
-  if save == (written or "") or now.borrowed or not written and now.digest == battery.BLANK then return end
+---@param save string
+local function write_file(save)
+  local path = ("%slaunched/%s.sav"):format(home.saves, NAME)
   local old = files.read(path)
   if old ~= save then
     -- It is from another launch of this game, or this one began with a newer save of the person's.
@@ -62,12 +60,28 @@ function launched.keep()
     local done, problem = files.replace(path, save)
     if not done then error(("the game's save could not be kept: %s"):format(problem), 0) end
   end
+end
+
+---@return boolean
+local function emulator_writes()
+  return host.adapter.write_save ~= nil and home.launch ~= nil and not home.throwaway
+end
+
+---Write the save down, if it has changed. The emulator may be ended with no warning, as by a Windows job object.
+function launched.keep()
+  local by_emulator = emulator_writes() and host.loaded and not timeline.at_instruction
+  if not (by_emulator or resumed and is_ours()) then return end
+  written_second = clock.seconds()
+  local now = battery.look()
+  local save = now.content .. (now.footer or "")
+  if save == (written or "") or now.borrowed or not written and now.digest == battery.BLANK then return end
+  if by_emulator then tasks.on_host(host.adapter.write_save) else write_file(save) end
   written = save
 end
 
 ---A running game is looked at once a second, and a held one when it has moved.
 function launched.review()
-  if not NAME then return end
+  if not (NAME or emulator_writes()) then return end
   if not resumed and is_ours() then resume() end
   local moved = timeline.frames + battery.changes
   if hold.held and moved ~= written_at or written_second ~= clock.seconds() then

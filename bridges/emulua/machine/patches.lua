@@ -142,7 +142,7 @@ end
 ---Call when the game has been loaded, or may have been loaded again.
 function patches.review()
   if not path then
-    path = ("%s%d.%s.patches"):format(home.run, presence.card.pid, host.game_key())
+    path = ("%s%s.%s.patches"):format(home.run, presence.process, host.game_key())
     local whole, stored = pcall(msgpack.decode, files.read(path) or "\x90")
     applied = whole and in_place(stored) and stored or applied
   elseif applied[1] and not in_place({ applied[#applied] }) then

@@ -41,8 +41,15 @@ function machine.keep_picture()
   workspace.picture, workspace.picture_frame = machine.picture(), timeline.frames
 end
 
+local function refuse_in_callback()
+  if not tasks.current.name then return end
+  error(("%s saves and loads states only before an instruction, which a %s cannot wait for; use an exec hook, or"
+    .. " mcp.spawn(function() ... end)"):format(host.adapter.name, tasks.current.name), 0)
+end
+
 function machine.to_instruction()
   if timeline.at_instruction then return end
+  refuse_in_callback()
   machine.keep_picture()
   timeline.next_instruction()
 end
@@ -97,7 +104,10 @@ end
 ---@param save? "keep"|"restore"
 ---@return boolean? kept
 local function load(state, save)
-  if host.adapter.states_need == "instruction" and not timeline.at_instruction then timeline.next_instruction() end
+  if host.adapter.states_need == "instruction" and not timeline.at_instruction then
+    refuse_in_callback()
+    timeline.next_instruction()
+  end
   if host.adapter.states_need == "frame" and timeline.at_instruction then timeline.wait(1) end
   local loaded, kept = tasks.atomic(load_now, state, save)
   if loaded == nil then

@@ -2,6 +2,7 @@
 
 local import = ...
 local host = import("base.host")
+local names = import("base.names")
 local interrupts = import("base.interrupts")
 local access = import("machine.access")
 local capabilities = import("machine.capabilities")
@@ -109,7 +110,7 @@ local COPIER_HEADER = 512
 local function header_size()
   local path, console = host.game().rom_path, host.game().console
   if not (console.header or console.copier_header) then return 0, true end
-  local file = path and io.open(path, "rb")
+  local file = names.open(path)
   local start, size = file and file:read(16), file and file:seek("end")
   if file then file:close() end
   local known = start and not (start:find("^PK") or start:find("^7z")) or false

@@ -15,7 +15,7 @@ local work = {}
 function work.save(name, data)
   check.type(data, "the data", "string")
   local saved, problem = files.replace(sandbox.path(name, "write"), data)
-  if not saved then error(("%s could not be saved: %s"):format(check.show(name), problem), 0) end
+  if not saved then error(("%s could not be saved: %s"):format(check.show(name), files.cause(problem)), 0) end
   return sandbox.shown_path(name)
 end
 

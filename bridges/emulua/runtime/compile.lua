@@ -9,10 +9,11 @@ local PROLOGUE = "local _emulua <close> = nil; "
 ---@param code string
 ---@param seq integer
 ---@param env table
+---@param file? string the script that it was read from
 ---@return function? chunk
 ---@return string? problem
-return function(code, seq, env)
-  local name = errors.chunk_name(seq, code)
+return function(code, seq, env, file)
+  local name = errors.chunk_name(seq, code, file)
   ---@param source string
   local function try(source) return load(PROLOGUE .. source, name, "t", env) end
   local chunk, problem = try("return " .. code)

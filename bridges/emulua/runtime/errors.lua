@@ -9,21 +9,40 @@ local render = import("values.render")
 local errors = {}
 
 local MESSAGE_BYTES, SHOWN_LEVELS = 1500, 8
+-- Lua cuts a longer first line of a chunk's name.
+local NAME_BYTES = 36
 
 ---A chunk name that carries the call's number and code to its tracebacks. Lua itself shows only
 ---its first line, so messages that a snippet catches are the same in every replay.
 ---@param seq integer
 ---@param code string
+---@param file? string the path that it was read from
+---@param apart? boolean it is not the call's own code, so messages name its file
 ---@return string
-function errors.chunk_name(seq, code)
-  return ("%s%d\n%s"):format(tasks.SNIPPET, seq, text.head(code, 64 * 1024))
+function errors.chunk_name(seq, code, file, apart)
+  local short = apart and " " .. text.line(string.match(file --[[@as string]], "[^/\\]*$"), NAME_BYTES) or ""
+  return ("%s%s\n%d %s\n%s"):format(tasks.SNIPPET, short, seq, file and string.match(file, "[^\n]*") or "",
+    text.head(code, 64 * 1024))
+end
+
+---@param source string a chunk's name
+---@return string? path
+function errors.file_of(source)
+  return string.match(source, "^" .. tasks.SNIPPET .. "[^\n]*\n%d+ ([^\n]+)")
+end
+
+---@param level table
+---@return string? name of its file, unless it is a call's own code
+local function module_of(level)
+  return string.match(level.source, "^" .. tasks.SNIPPET .. " ([^\n]+)")
 end
 
 ---@param message string
 ---@return string
 function errors.tidy(message)
   message = text.head(message, MESSAGE_BYTES):gsub("\nstack traceback:.*", "")
-  return text.printable((message:gsub('%[string "snippet%.%.%."%]', "snippet"):gsub("^emulua/[%w/_]+:%d+: ", "")))
+  message = message:gsub('%[string "snippet%.%.%."%]', "snippet"):gsub('%[string "snippet ([^\n]-)%.%.%."%]', "%1")
+  return text.printable((message:gsub("^emulua/[%w/_]+:%d+: ", "")))
 end
 
 ---@param level table
@@ -32,7 +51,7 @@ end
 local function locate(level)
   local lines = level.source:gmatch("[^\n]*")
   lines()
-  local seq, line = tonumber(lines()), ""
+  local seq, line = tonumber(lines():match("%d+")), ""
   for _ = 1, level.currentline do line = lines() or "" end
   return seq, line
 end
@@ -48,10 +67,11 @@ local function message_of(task)
 end
 
 ---@param task Task
----@return integer? line where its code stood when it ended
+---@return integer? line where its code stood when it ended, outside any file that it has loaded
 function errors.line(task)
-  local level = task.failure and task.failure.stack[1]
-  return level and level.currentline
+  for _, level in ipairs(task.failure and task.failure.stack or {}) do
+    if not module_of(level) then return level.currentline end
+  end
 end
 
 ---@param task Task one that failed or was stopped
@@ -60,8 +80,8 @@ end
 ---@return string line the code that failed
 function errors.describe(task)
   local message, stack = message_of(task), task.failure and task.failure.stack or {}
-  if stack[1] and not message:find("^snippet:%d+:") then
-    message = ("snippet:%d: %s"):format(errors.line(task), message)
+  if stack[1] and not (message:find("^snippet:%d+:") or message:find("^[^\n:]*%.%w+:%d+:")) then
+    message = ("%s:%d: %s"):format(module_of(stack[1]) or "snippet", stack[1].currentline, message)
   end
   local rows, failing = {}, ""
   for index, level in ipairs(stack) do
@@ -70,9 +90,10 @@ function errors.describe(task)
       break
     end
     local seq, line = locate(level)
+    local module = module_of(level)
     failing = index == 1 and text.head(line, MESSAGE_BYTES) or failing
     rows[index] = ("  line %d%s%s: %s"):format(level.currentline,
-      seq ~= task.origin.call.seq and " of call #" .. tostring(seq) or "",
+      module and " of " .. module or seq ~= task.origin.call.seq and " of call #" .. tostring(seq) or "",
       level.what ~= "main" and level.name and ", in " .. text.line(level.name, 40) or "",
       text.line(line:match("%S.*") or "", 100))
   end

@@ -70,7 +70,7 @@ end
 ---Lines go to the call that is running, or else wait for the next reply as notices.
 ---@param line string
 ---@param label string whose they are
-function output.print(line, label)
+local function add_line(line, label)
   if not lines then
     output.notice(("%s: %s"):format(label, line), true)
   elseif line_bytes > limits.kept_text then
@@ -85,12 +85,39 @@ function output.room()
   return lines and math.max(limits.kept_text - line_bytes, 0) or NOTICE_BYTES
 end
 
+---The pieces of a line that has not ended yet, their size, and whose they are.
+local begun, begun_bytes, writer = {}, 0, ""
+
+local function end_line()
+  if not begun[1] then return end
+  local line = text.printable(table.concat(begun))
+  begun, begun_bytes = {}, 0
+  add_line(line, writer)
+end
+
+---@param piece string
+---@param label string whose it is
+---@param ends? boolean a line ends after it
+function output.write(piece, label, ends)
+  if label ~= writer then end_line() end
+  writer = label
+  local head, rest = piece, ""
+  if not ends then head, rest = string.match(piece, "^(.*)\n(.*)") end
+  begun[#begun + 1] = head
+  if head then end_line() end
+  rest = rest or piece
+  if rest ~= "" then begun[#begun + 1], begun_bytes = rest, begun_bytes + #rest end
+  if begun_bytes > output.room() then end_line() end
+end
+
 function output.begin_call()
+  end_line()
   lines, line_bytes, lines_lost = {}, 0, 0
 end
 
 ---@return string
 function output.end_call()
+  end_line()
   local printed = table.concat(lines, "\n")
   lines = nil
   return lines_lost > 0 and ("%s\n[%d more lines were not kept]"):format(printed, lines_lost) or printed

@@ -54,13 +54,14 @@ local tasks = {
   ---The first value of each yield that is meant for the bridge.
   SIGNAL = {},
   ---How the name of every chunk of users' code begins.
-  SNIPPET = "snippet\n",
+  SNIPPET = "snippet",
 }
 
 local SIGNAL, CUT_SHORT = tasks.SIGNAL, {}
 local HOOK_EVERY, CHECK_SECONDS, MOST_LEVELS = 1000, 0.01, 80
 local MEMORY_KIB, GROWTH_KIB = limits.lua_memory / 1024, 16 * 1024
-local string_meta, hosts_string_methods = getmetatable(""), string
+local string_meta, file_meta = debug.getmetatable(""), debug.getmetatable(io.stdout)
+local hosts_string_methods, hosts_file_methods = string_meta.__index, file_meta.__index
 ---@type table<thread, true>
 local threads = setmetatable({}, { __mode = "k" })
 
@@ -250,14 +251,14 @@ end
 local function enter(task)
   local outer = tasks.current
   if not outer then hosts_string_methods = string_meta.__index end
-  tasks.current, string_meta.__index = task, workspace.string_methods
+  tasks.current, string_meta.__index, file_meta.__index = task, workspace.string_methods, workspace.file_methods
   return outer
 end
 
 ---@param outer Task?
 local function leave(outer)
   tasks.current = outer
-  if not outer then string_meta.__index = hosts_string_methods end
+  if not outer then string_meta.__index, file_meta.__index = hosts_string_methods, hosts_file_methods end
 end
 
 ---Run a task until it waits or ends.

@@ -6,6 +6,7 @@
 ---@field given table what lies behind them
 ---@field native table the emulator's part of that
 ---@field string_methods table what `("x"):method()` finds while users' code runs
+---@field file_methods table likewise, for a file
 ---@field random integer[] the state of `math.random`
 ---@field symbols? SymbolTable
 ---@field unnamed_state? State

@@ -13,15 +13,16 @@ local render = import("values.render")
 
 local environment = {}
 
----@param line string
-local function write_line(line)
-  output.print(text.printable(line), text.line(tasks.current.origin.label, 40))
+---@param piece string
+---@param ends? boolean a line ends after it
+function environment.write(piece, ends)
+  output.write(piece, text.line(tasks.current.origin.label, 40), ends)
 end
 
 ---@return string
 local function print_values(...)
   local line = render.values(table.pack(...), "\t", output.room())
-  write_line(line)
+  environment.write(line, true)
   return line
 end
 
@@ -35,7 +36,7 @@ end
 function environment.start(mcp)
   local given, native = {}, {}
   local env = setmetatable({}, { __index = given })
-  import("sandbox.stdlib").expose(given, env, write_line)
+  import("sandbox.stdlib").expose(given, env, environment.write)
   if host.adapter.expose then host.adapter.expose(native) end
   for name, value in pairs(native) do given[name] = value end
   function given.print(...) print_values(...) end

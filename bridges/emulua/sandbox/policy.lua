@@ -2,7 +2,9 @@
 -- server and an `--unsafe` one can share an emulator.
 
 local import = ...
+local files = import("base.files")
 local home = import("base.home")
+local names = import("base.names")
 local text = import("base.text")
 local tasks = import("runtime.tasks")
 local workspace = import("runtime.workspace")
@@ -16,11 +18,14 @@ function sandbox.lifted()
 end
 
 ---@param what string
+---@return string
+function sandbox.refusal(what)
+  return ("the sandbox refuses %s; only the person can lift it, by starting emulua with --unsafe"):format(what)
+end
+
+---@param what string
 function sandbox.check(what)
-  if not sandbox.lifted() then
-    error(("the sandbox refuses %s; only the person can lift it, by starting emulua with --unsafe")
-      :format(what), 0)
-  end
+  if not sandbox.lifted() then error(sandbox.refusal(what), 0) end
 end
 
 ---A function that works only when the sandbox is lifted.
@@ -34,13 +39,18 @@ function sandbox.guard(name, fn)
   end
 end
 
----A library that can be looked into only when the sandbox is lifted.
+---A library that can be used only when the sandbox is lifted. Looking for a member is no use, as feature tests do that.
 ---@param name string
 ---@param library table
 ---@return table
 function sandbox.guard_library(name, library)
   return setmetatable({}, {
-    __index = sandbox.guard(name, function(_, key) return library[key] end),
+    __index = function(_, key)
+      local member, path = library[key], name .. "." .. tostring(key)
+      local kind = type(member)
+      if sandbox.lifted() or kind ~= "table" and kind ~= "function" and kind ~= "userdata" then return member end
+      return kind == "table" and sandbox.guard_library(path, member) or sandbox.guard(path, member)
+    end,
     __newindex = sandbox.guard(name, function(_, key, value) library[key] = value end),
     __metatable = false,
   }) --[[@as table]]
@@ -72,37 +82,69 @@ function sandbox.work_folder()
   return workspace.recorded and workspace.recorded.work_folder or utf8_root() .. "/work/"
 end
 
+---@param name string
+---@param folder string
+---@return string? rest
+local function within(name, folder)
+  return name:sub(1, #folder) == folder and name:sub(#folder + 1) or nil
+end
+
+---A script reads the files beside it, but for hidden ones, and those that it has written in the work folder since.
+---@param relative string
+---@param use Use
+---@return string? path in UTF-8
+---@return string? spelt likewise, with a folder that the code page has the letters for
+local function beside_script(relative, use)
+  local call = tasks.current.origin.call
+  if not call.script then return nil end
+  local folder = call.script:gsub("\\", "/"):match("^.*/")
+  local inner = within(relative, folder)
+  local name = inner or relative
+  while name:find("^%./") or inner and name:find("^/") do name = name:match("/(.*)") end
+  call.written = call.written or {}
+  if use ~= "read" then call.written[name] = true end
+  if use ~= "read" or not stays_inside(name) or ("/" .. name):find("/%.") then return nil end
+  local spelt = (call.script_folder or folder) .. name
+  if inner or not call.written[name] and files.read(names.for_io(spelt), 0) then return folder .. name, spelt end
+end
+
 ---@param name any
----@return string name from the work folder, or else as it was given
----@return boolean inside
-local function resolve(name)
+---@param use Use
+---@return string name from the work folder, or else its whole path
+---@return string? outside that path as it is opened, unless it is in the work folder
+local function resolve(name, use)
   if type(name) ~= "string" then error(("a file name must be a string, not %s"):format(type(name)), 0) end
   local work, relative = sandbox.work_folder(), name:gsub("\\", "/")
-  if relative:sub(1, #work) == work then relative = relative:sub(#work + 1) end
+  local inner = within(relative, work)
+  local beside, spelt = beside_script(inner or relative, use)
+  if beside and not inner then return beside, spelt end
+  relative = inner or relative
   if not stays_inside(relative) then
     sandbox.check(("%s, which is not a plain name inside the work folder %s")
       :format(text.quote(text.head(name, 200)), work))
-    if relative:find("^/") or relative:find("^%a:") then return name, false end
+    if relative:find("^/") or relative:find("^%a:") then return name, name end
   end
-  return relative, true
+  return relative
 end
 
----Where a snippet's file name leads. Relative names start in the work folder.
+---Where a snippet's file name leads. Relative names start in the work folder, or beside a script.
 ---@param name any
 ---@param use Use
 ---@param for_emulator? boolean spell it for the emulator's API rather than for `io`
 ---@return string
 function sandbox.path(name, use, for_emulator)
-  local relative, inside = resolve(name)
-  return inside and (for_emulator and utf8_root() or home.root) .. scratch.locate("work", relative, use) or relative
+  local relative, outside = resolve(name, use)
+  local path = outside or scratch.locate("work", relative, use)
+  if for_emulator then return (outside and "" or utf8_root()) .. path end
+  return (outside and "" or home.root) .. names.for_io(path)
 end
 
 ---A file's whole path, as a snippet is told it.
 ---@param name string
 ---@return string
 function sandbox.shown_path(name)
-  local relative, inside = resolve(name)
-  return inside and sandbox.work_folder() .. relative or relative
+  local relative, outside = resolve(name, "read")
+  return outside and relative or sandbox.work_folder() .. relative
 end
 
 return sandbox

@@ -4,6 +4,7 @@
 local import = ...
 local files = import("base.files")
 local home = import("base.home")
+local names = import("base.names")
 local tasks = import("runtime.tasks")
 
 ---"update" is any change that needs the old content.
@@ -28,8 +29,8 @@ function scratch.locate(folder, name, use)
   local own = ("/scratch/%s/%s"):format(current, flat)
   if not taken[own] then
     if use == "read" then return real end
-    local content = use == "update" and files.read(home.root .. real)
-    if content then assert(files.write(home.root .. own, content)) end
+    local content = use == "update" and files.read(home.root .. names.for_io(real))
+    if content then assert(files.write(home.root .. names.for_io(own), content)) end
     taken[own] = true
   end
   return own

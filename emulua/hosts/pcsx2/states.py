@@ -12,9 +12,8 @@ from pathlib import Path
 import platformdirs
 import psutil
 
-from emulua import processes
+from emulua import processes, waiting
 from emulua.errors import EmuluaError
-from emulua.hosts import waiting
 from emulua.hosts.pcsx2 import pine
 from emulua.logs import tolerate
 

@@ -6,8 +6,8 @@ import re
 import time
 from pathlib import Path
 
+from emulua import waiting
 from emulua.errors import EmuluaError
-from emulua.hosts import waiting
 from emulua.hosts.libretro import states
 from emulua.hosts.retroarch import slots
 from emulua.hosts.retroarch.commands import Commands, GoneError, SilentError

@@ -16,9 +16,14 @@ from watchdog.observers.api import BaseObserver
 
 from emulua.link import wire
 from emulua.link.messages import Card
-from emulua.link.transport import Transport, waker
+from emulua.link.transport import Transport
 from emulua.logs import tolerate
 from emulua.paths import Home
+
+if sys.platform == "win32":
+    from emulua.link.transport import waker_windows as waker
+else:
+    from emulua.link.transport import waker_posix as waker
 
 _log = logging.getLogger(__name__)
 
@@ -85,15 +90,15 @@ class FileLink:
                 with open(self._staging, "wb") as file:
                     file.write(self._unsent[0])
                 self._staged = True
+            with tolerate(_log, "start a waker", OSError):  # This file system may have no pipes.
+                waker.ensure(self._prefix, self._emulator_pid)
             if sys.platform == "win32":
                 os.rename(self._staging, f"{self._prefix}.inbox")
             else:
-                with tolerate(_log, "start a waker", OSError):  # This file system may have no pipes.
-                    waker.ensure(self._prefix, self._emulator_pid)
                 os.link(self._staging, f"{self._prefix}.inbox")  # Unlike rename, it never replaces.
-                with tolerate(_log, "ring the waker", OSError):
-                    waker.ring(self._prefix)
                 self._litter.append(self._staging)
+            with tolerate(_log, "ring the waker", OSError):
+                waker.ring(self._prefix)
         except FileExistsError:
             return
         except PermissionError as error:

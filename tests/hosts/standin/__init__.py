@@ -6,11 +6,14 @@ import signal
 import sys
 import threading
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import lupa
 
-with lupa.allow_lua_module_loading():
+WINDOWS = sys.platform == "win32"
+
+with nullcontext() if WINDOWS else lupa.allow_lua_module_loading():
     from lupa import lua54
 
 FRAME_SECONDS = 1 / 60
@@ -24,6 +27,8 @@ def say(line):
 
 def socket_library():
     """The path of the distribution's `socket.core`."""
+    if WINDOWS:
+        return b"none"
     for folder in ("/usr/lib", "/usr/local/lib"):
         for pattern in ("*/lua/5.4/socket/core.so", "lua/5.4/socket/core.so"):
             for path in Path(folder).glob(pattern):
@@ -31,7 +36,7 @@ def socket_library():
     sys.exit("LuaSocket for Lua 5.4 is not installed (Debian, Ubuntu: sudo apt-get install lua-socket)")
 
 
-def new_state(api, chunk_name, *arguments):
+def new_state(api, chunk_name, sockets, *arguments):
     """Run a file of this folder in a new Lua state, which is closed when the result is dropped.
 
     The file takes the script's chunk name: a real API is native code, so a debug hook never finds itself
@@ -39,7 +44,16 @@ def new_state(api, chunk_name, *arguments):
     """
     lua = lua54.LuaRuntime(encoding=None, register_eval=False, register_builtins=False, unpack_returned_tuples=True)
     lua.execute(b"python, package.loaded.python = nil")
+    if WINDOWS and sockets:
+        from standin import luasocket
+
+        lua.execute(luasocket.CORE, luasocket.call, name=chunk_name)
     return lua.execute(Path(__file__).with_name(api).read_bytes(), *arguments, name=chunk_name)
+
+
+def for_io(path):
+    """An emulator's API takes a path in UTF-8, where `io` on Windows takes the code page."""
+    return path.decode().encode("mbcs", "replace") if WINDOWS else path
 
 
 class Window:
@@ -72,7 +86,7 @@ class Window:
     def obey(self, line):
         name, *arguments = os.fsdecode(line).split(" ", 1)
         action = getattr(self, f"do_{name}", None)
-        if not action or len(arguments) != (name == "rom"):
+        if not action or len(arguments) != (name in ("rom", "script")):
             return say(b"error " + line)
         try:
             action(*arguments)

@@ -2,6 +2,9 @@
 -- tests/test_standins.py holds its faults against a real EmuHawk.
 
 local window = ...
+-- Scripts may replace any global.
+local _G, assert, ipairs, load, tonumber = _G, assert, ipairs, load, tonumber
+local coroutine, debug, io, math, string, table, utf8 = coroutine, debug, io, math, string, table, utf8
 local error, pairs, pcall, select, tostring, type = error, pairs, pcall, select, tostring, type
 local running, resume, status = coroutine.running, coroutine.resume, coroutine.status
 local close, yield, pack, unpack = coroutine.close, coroutine.yield, table.pack, table.unpack
@@ -31,7 +34,7 @@ end
 ---@param meta table
 ---@return userdata
 local function object(meta)
-  local file = assert(io.open("/dev/null"))
+  local file = assert(io.open(package.config:sub(1, 1) == "/" and "/dev/null" or "NUL"))
   file:close()
   return debug.setmetatable(file, meta)
 end
@@ -307,25 +310,40 @@ library("emu", {
 _G.emu.frameadvance, _G.emu.yield = suspender(true), suspender(false)
 
 library("gameinfo", {
-  getromname = function() return window.game and game().path:match("([^/]*)%.[^./]*$") or "Null" end,
+  getromname = function() return window.game and game().path:match("([^/\\]*)%.[^./]*$") or "Null" end,
   getromhash = function() return window.game and game().hash or "" end,
 })
 
----What was set for the coming frame, and what the present one has.
+---What scripts have set since the last frame began, and the pad as it was last read from that.
 local wished, pad = {}, {}
+
+local function latch()
+  pad = {}
+  for name, down in pairs(wished) do pad[name] = down end
+end
+
+local function get_pad(player)
+  local buttons = {}
+  for _, name in ipairs(window.game and not player and BUTTONS or {}) do buttons[name] = pad[name] == true end
+  return buttons
+end
 
 library("joypad", {
   -- The Game Boy's buttons are bare, so a player's number matches none.
   set = function(buttons, player)
     if type(buttons) ~= "table" then error(BAD_ARGUMENT) end
+    if player then return end
     wished = {}
-    for _, name in ipairs(player and {} or BUTTONS) do wished[name] = buttons[name] == true or nil end
+    for _, name in ipairs(BUTTONS) do wished[name] = buttons[name] == true end
+    latch()
   end,
-  get = function(player)
-    local buttons = {}
-    for _, name in ipairs(window.game and not player and BUTTONS or {}) do buttons[name] = pad[name] == true end
-    return buttons
+  setfrommnemonicstr = function(line)
+    for at, name in ipairs({ "Up", "Down", "Left", "Right", "Start", "Select", "B", "A", "Power" }) do
+      wished[name] = line:sub(at + 1, at + 1) ~= "."
+    end
   end,
+  get = get_pad,
+  getimmediate = get_pad,
 })
 
 ---A load that throws leaves this set, and no script runs while it is.
@@ -337,7 +355,7 @@ local open_movie = window.movie and { read_only = true, length = window.movie }
 local function load_state(path)
   refuse_in_core("savestate.load")
   suppressed = true
-  local file <close> = io.open(path or error("slot out of range", 0), "rb")
+  local file <close> = io.open(window.for_io(path or error("slot out of range", 0)), "rb")
   local loaded = file ~= nil and (game().load(file:read("a")) or error("the state is damaged", 0))
   suppressed = false
   if not loaded then return false end
@@ -358,7 +376,7 @@ library("movie", {
 library("savestate", {
   save = function(path)
     refuse_in_core("savestate.save")
-    local file <close> = assert(io.open(path, "wb"))
+    local file <close> = assert(io.open(window.for_io(path), "wb"))
     file:write(game().save())
   end,
   load = function(path) return load_state(path) end,
@@ -427,6 +445,13 @@ library("userdata", {
 })
 library("tastudio", { engaged = function() return false end }, "submitinputchange")
 library("gui", {}, "addmessage clearGraphics drawBox drawImage drawLine drawPixel drawRectangle drawText text")
+local properties = {}
+library("forms", {
+  newform = function() return 1 end,
+  checkbox = function() return 2 end,
+  setproperty = function(_, name, value) properties[name] = value end,
+  ischecked = function() return properties.Checked == true end,
+}, "destroy destroyall")
 library("comm", {}, "httpGet")
 library("SQL", {}, "createdatabase")
 
@@ -438,11 +463,11 @@ library("luanet", { import_type = function() return { OpenForms = { get_Item = m
 
 -- What the window calls -------------------------------------------------------------------------------
 
-local lua = { fire = fire }
+local lua = { fire = fire, latch = latch }
 
 ---@param text string
 function lua.load(text)
-  local chunk, problem = load(text, "main")
+  local chunk, problem = load(text, "main", "t", _G)
   if chunk then scripts[#scripts + 1] = { thread = coroutine.create(chunk) } else write(problem) end
 end
 
@@ -478,10 +503,9 @@ end
 
 -- A set from `onframestart` reaches this frame, and is still there for the next.
 function lua.start_frame()
-  local earlier, bits = wished, 0
+  local bits = 0
   wished = {}
   fire("onframestart")
-  pad = next(wished) and wished or earlier
   if not window.game then return end
   if pad.Power then window.do_reset() end
   for bit = 0, 7 do bits = bits | (pad[BUTTONS[bit + 1]] and 1 << bit or 0) end

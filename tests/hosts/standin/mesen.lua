@@ -225,7 +225,7 @@ function api.getState() return with_registers("cpu.", { consoleType = "Gameboy",
 function api.setState(state)
   for key, value in pairs(state) do game.set_register(key:match("^cpu%.(%l%l?)$"), value) end
 end
-function api.getRomInfo() return { name = game.path:match("[^/]*$"), path = game.path, fileSha1Hash = game.hash } end
+function api.getRomInfo() return { name = game.path:match("[^/\\]*$"), path = game.path, fileSha1Hash = game.hash } end
 
 local function require_exec()
   if not in_exec then error("states work only inside an exec memory operation callback for the main CPU", 0) end
@@ -240,6 +240,7 @@ for name, wish in pairs({ reset = "reset_wanted", breakExecution = "paused" }) d
     window[wish] = true
   end)
 end
+define("resume", 0, 0, function() window.paused = false end)
 define("stop", 0, 1, function() window.power_off_soon() end)
 
 -- Input, pictures and the log -------------------------------------------------------------------------
@@ -284,7 +285,7 @@ local script = {}
 function script.start(text, name, folder)
   if window.io_allowed then
     package.cpath = ""
-    package.preload["socket.core"] = window.socket_library
+    package.preload["socket.core"] = package.preload["socket.core"] or window.socket_library
       and package.loadlib(window.socket_library, "luaopen_socket_core")
     -- The folder is pasted into Lua source as it is, so an apostrophe in it loses the entry.
     pcall(load(("package.path = package.path .. ';%s?.lua'"):format(folder)))

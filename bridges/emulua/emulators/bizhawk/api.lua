@@ -3,16 +3,15 @@
 local import = ...
 local events = import("adapter.events")
 local adapter = import("emulators.bizhawk.adapter")
+local harmless = import("emulators.bizhawk.harmless")
 local hooks = import("emulators.bizhawk.hooks")
+local pad = import("emulators.bizhawk.pad")
 local safety = import("emulators.bizhawk.safety")
 local tracked = import("runtime.callbacks")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 local environment = import("sandbox.environment")
 local sandbox = import("sandbox.policy")
-
-local LIBRARIES = [[bit bizstring client comm console emu event forms gameinfo genesis gui input joypad mainmemory
-  memory memorysavestate movie nds nes savestate snes SQL tastudio userdata]]
 
 ---@param value any
 ---@return any
@@ -88,9 +87,11 @@ local function track_events(api)
 end
 
 function adapter.expose(globals)
-  for library in LIBRARIES:gmatch("%S+") do
-    globals[library] = _G[library] and {}
-    for name, fn in pairs(_G[library] or {}) do globals[library][name] = wrap(library .. "." .. name, fn) end
+  for library in pairs(harmless) do
+    globals[library] = type(_G[library]) == "table" and {} or nil
+    for name, fn in pairs(globals[library] and _G[library] or {}) do
+      if type(name) == "string" then globals[library][name] = wrap(library .. "." .. name, fn) end
+    end
   end
   for _, name in ipairs({ "reboot_core", "openrom", "closerom" }) do
     globals.client[name] = function(...) return tasks.on_host(hooks.rebooting, client[name], ...) end
@@ -108,7 +109,19 @@ function adapter.expose(globals)
     end
   end
   globals.client.exactsleep = globals.client.sleep
-  for _, name in ipairs({ "log", "writeline", "write" }) do globals.console[name] = environment.log end
+  globals.console.log, globals.console.writeline = environment.log, environment.log
+  function globals.console.write(...)
+    for at = 1, select("#", ...) do environment.write(tostring((select(at, ...)))) end
+  end
+  local set_from_mnemonic = globals.joypad.setfrommnemonicstr
+  function globals.joypad.setfrommnemonicstr(...)
+    set_from_mnemonic(...)
+    pad.note_mnemonic()
+  end
+  if globals.forms then
+    -- The real one gives a .NET object. Every function that takes a colour takes this too.
+    function globals.forms.createcolor(r, g, b, a) return a << 24 | r << 16 | g << 8 | b end
+  end
 end
 
 return { listen = listen, listeners = listeners }

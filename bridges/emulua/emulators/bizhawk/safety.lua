@@ -12,17 +12,7 @@ local safety = {}
 
 ---@type GuardTable
 local GUARDS = {
-  refused = table.concat({
-    -- They reach outside the work folder, or hand out .NET objects, through which everything is reachable.
-    [[comm%..* SQL%..* client.exit.* client.openrom client.closerom client.getconfig client.gettool
-      client.createinstance client.screenshottoclipboard client.saveram savestate.saveslot gui.createcanvas
-      forms.openfile forms..etproperty]],
-    -- They end, cut or edit the person's movie.
-    [[client.opentasstudio movie.save movie.stop movie.play_from_start movie.set.* tastudio.submit.* tastudio.apply.*
-      tastudio.set[rlbm].* tastudio.togglerecording tastudio.removemarker tastudio.loadbranch]],
-    -- Cheats are saved, and come back with the game.
-    "client.addcheat client.removecheat",
-  }, " "),
+  allowed = import("emulators.bizhawk.harmless"),
   paths = {
     ["client.screenshot savestate.save"] = { at = 1, use = "write" },
     ["savestate.load gui.drawImage.* gui.drawIcon"] = { at = 1, use = "read" },
@@ -30,6 +20,12 @@ local GUARDS = {
   },
   loads = "savestate.load savestate.loadslot memorysavestate.loadcorestate",
 }
+
+-- Of a form's controls. Others, such as a picture's location, reach files or the network.
+local HARMLESS_PROPERTIES = [[ AutoSize BackColor BorderStyle CheckAlign Checked CheckState ControlBox DropDownStyle
+  Enabled FlatStyle ForeColor FormBorderStyle Height Left MaximizeBox MaxLength MinimizeBox Multiline Name Opacity
+  ReadOnly ScrollBars SelectedIndex SelectedItem SelectionLength SelectionStart ShowInTaskbar SizeMode Sorted TabIndex
+  TabStop Tag Text TextAlign Top TopMost Visible Width WordWrap ]]
 
 ---A load cuts a movie in read-write mode to the state's frame, and TAStudio takes it for one of its branches.
 ---@return string? obstacle
@@ -130,6 +126,15 @@ function safety.install(globals)
   end
   for library, functions in pairs(globals) do
     for name, fn in pairs(functions) do functions[name] = guards.apply(GUARDS, library .. "." .. name, fn) end
+  end
+  local set_property = (globals.forms or {}).setproperty
+  if set_property then
+    function globals.forms.setproperty(handle, name, ...)
+      if type(name) ~= "string" or not (name:find("^%a+$") and HARMLESS_PROPERTIES:find("%s" .. name .. "%s")) then
+        sandbox.check("forms.setproperty for that property")
+      end
+      return set_property(handle, name, ...)
+    end
   end
   globals.client.reboot_core = checked(safety.before_reboot, globals.client.reboot_core)
   for _, library in ipairs({ "memory", "mainmemory" }) do

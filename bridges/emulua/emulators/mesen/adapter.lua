@@ -2,6 +2,9 @@
 
 local import = ...
 
+-- The launcher says so, when it has started the test runner.
+local windowless = os.getenv("EMULUA_WINDOWLESS") == "1"
+
 ---@type Adapter
 local adapter = {
   kind = "mesen",
@@ -11,7 +14,8 @@ local adapter = {
   stands_still = true,
   states_need = "instruction",
   hooks_match_start = true,
-  window_spins = true,
+  windowless = windowless,
+  window_spins = not windowless,
   sockets = import("link.luasocket") or nil,
   hints = {
     { "field 'cpu'", 'Mesen 2\'s emu.getState() is flat: write state["cpu.pc"], or use mcp.registers()' },

@@ -11,6 +11,7 @@ local loop = import("emulators.mesen.loop")
 local memories = import("emulators.mesen.memories")
 local writes = import("machine.writes")
 local tracked = import("runtime.callbacks")
+local timeline = import("runtime.timeline")
 local environment = import("sandbox.environment")
 local sandbox = import("sandbox.policy")
 
@@ -64,7 +65,10 @@ local function add_memory_callback(fn, kind, first, ...)
   end
   local function attach(callback)
     local function fire(address, value)
+      local before = timeline.at_instruction
+      timeline.at_instruction = before or kind == emu.callbackType.exec and cpu == CPU -- States work there.
       local results = table.pack(events.fire(callback, address, value))
+      timeline.at_instruction = before
       hooks.flush()
       return results[results.n] -- Mesen looks at the last one.
     end
@@ -119,6 +123,13 @@ function adapter.expose(globals)
   end
   function api.removeEventCallback(id) tracked.remove(id) end
   api.addMemoryCallback, api.removeMemoryCallback = add_memory_callback, api.removeEventCallback
+  for _, name in ipairs({ "breakExecution", "step", "resume" }) do
+    api[name] = emu[name] and function(...)
+      emu[name](...)
+      loop.resumed, loop.asked_to_break = name ~= "breakExecution", name ~= "resume"
+    end
+  end
+  api.reset = adapter.reset
   api.log, api.getScriptDataFolder = environment.log, function() return sandbox.work_folder():sub(1, -2) end
   for name, value in pairs(api) do
     if type(value) == "function" then api[name] = guards.apply(GUARDS, "emu." .. name, value) end

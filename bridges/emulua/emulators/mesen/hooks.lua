@@ -99,7 +99,7 @@ local BREATH_SECONDS = 0.25
 ---@param bridge_serve fun(patience: number): string
 local function serve(bridge_serve)
   while bridge_serve(BREATH_SECONDS) == "hold" do
-    if transport.others_were_busy(hold.holder and presence.spinning(hold.holder)) then
+    if not adapter.windowless and transport.others_were_busy(hold.holder and presence.spinning(hold.holder)) then
       whole_machine.keep_picture()
       adapter.watch("exec", nil, print)() -- For the hook on every instruction, which outlasts its watchers.
       breath.begin(LUNGS)

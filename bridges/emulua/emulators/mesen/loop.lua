@@ -4,9 +4,21 @@ local import = ...
 local breath = import("adapter.breath")
 local events = import("adapter.events")
 local bridge = import("core.bridge")
+local adapter = import("emulators.mesen.adapter")
 local controls = import("emulators.mesen.controls")
 local hooks = import("emulators.mesen.hooks")
+local memories = import("emulators.mesen.memories")
 local tracked = import("runtime.callbacks")
+local output = import("runtime.output")
+
+local loop = {
+  ---A snippet has let the game go on, or asked for a break.
+  resumed = false,
+  asked_to_break = false,
+}
+
+local runner = adapter.windowless and import("emulators.mesen.runner")
+if runner then adapter.turbo, adapter.reset = runner.turbo, memories.HAS_RESET and emu.reset or runner.power_cycle end
 
 local MOST_SLEEPING_FRAMES = 2
 
@@ -24,7 +36,7 @@ listen("endFrame", function(cpu)
   controls.at_frame_end = true
   hooks.tidy_hooks()
   if not breathing then bridge.frame(cpu) end
-  hooks.serve(bridge.serve)
+  if runner then runner.serve() else hooks.serve(bridge.serve) end
   controls.at_frame_end = false
 end)
 
@@ -34,8 +46,12 @@ listen("inputPolled", function(cpu)
 end)
 
 listen("codeBreak", function(cpu)
+  loop.resumed = false
   tracked.dispatch("codeBreak", cpu)
-  bridge.doze("paused")
+  if loop.resumed then return end
+  if not runner then return bridge.doze("paused") end
+  emu.resume()
+  if loop.asked_to_break then output.notice("without a window, a break does not pause; use mcp.hold") end
 end)
 
 listen("scriptEnded", function(cpu)
@@ -43,4 +59,5 @@ listen("scriptEnded", function(cpu)
   bridge.stop()
 end)
 
-return { listen = listen }
+loop.listen = listen
+return loop

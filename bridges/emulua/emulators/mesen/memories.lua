@@ -1,8 +1,8 @@
 -- The game in Mesen, and its memories.
 
 local import = ...
-local files = import("base.files")
 local host = import("base.host")
+local names = import("base.names")
 local consoles = import("consoles.index")
 local adapter = import("emulators.mesen.adapter")
 local tasks = import("runtime.tasks")
@@ -16,7 +16,7 @@ local SYSTEMS, CPUS = { Gameboy = "GB", PcEngine = "PCE" }, { PcEngine = "pce" }
 local console_type = emu.getState().consoleType
 local cpu_name = CPUS[console_type] or console_type:lower()
 local CPU, BUS = emu.cpuType[cpu_name], memType[cpu_name .. "Memory"]
-local BUS_SIZE = emu.getMemorySize(BUS)
+local BUS_SIZE, HAS_RESET = emu.getMemorySize(BUS), console_type == "Nes" or console_type == "Snes"
 
 ---The memory types that this game has, by name and by number.
 local sizes, type_names = {}, {}
@@ -57,7 +57,8 @@ local function saves_out_of_sight(path)
     end
   end
   -- A battery may keep the graphics RAM, or the mapper's own. Only the header tells, and a zip hides that.
-  local header = files.read(path, 16) or ""
+  local file <close> = names.open(path)
+  local header = file and file:read(16) or ""
   if #header < 16 or not header:find("^NES\x1A") then return (sizes.nesChrRam or 0) > 0x2000 end
   return header:byte(7) & 2 ~= 0 and (not sizes.nesSaveRam or sizes.nesMapperRam ~= nil)
     or header:byte(8) & 0x0C == 8 and header:byte(12) >> 4 > 0
@@ -78,7 +79,7 @@ function adapter.game()
       io_writes = console_type == "Nes" and "work" or "ignored" },
     memories = memories, hidden_save = saves_out_of_sight(info.path),
     lacks = {
-      reset = console_type ~= "Nes" and console_type ~= "Snes" and "on this system Mesen resets by power cycle,"
+      reset = not (HAS_RESET or adapter.windowless) and "on this system Mesen resets by power cycle,"
         .. " which ends every script: make emu.reset() a snippet's last line (globals are lost), or use mGBA"
         .. " or BizHawk" or nil,
     } }
@@ -128,4 +129,4 @@ function adapter.code_log()
 end
 
 return { console_type = console_type, CPU = CPU, BUS = BUS, BUS_SIZE = BUS_SIZE, NO_SIDE_EFFECTS = NO_SIDE_EFFECTS,
-  sizes = sizes, type_names = type_names }
+  HAS_RESET = HAS_RESET, sizes = sizes, type_names = type_names }

@@ -1,6 +1,14 @@
 -- What mGBA is called, and how its API is reached. The other files here add to this table.
 
+local import = ...
+local boot = import("boot")
+
 local registry = debug.getregistry()
+
+-- Only 0.11 has these, and on 0.10 a neighbour may have globals of the same names.
+for name in ("system image canvas input storage"):gmatch("%S+") do
+  if type(_G[name]) ~= "userdata" then _G[name] = nil end
+end
 
 ---@class MgbaAdapter: Adapter
 local adapter = {
@@ -39,7 +47,7 @@ function adapter.log(lines)
 end
 
 function adapter.turbo(on)
-  emulua_flat_out = on
+  boot.shared.emulua_flat_out = on
 end
 
 function adapter.quit()

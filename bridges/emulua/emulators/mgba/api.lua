@@ -105,7 +105,10 @@ function rules.readRange(method)
 end
 
 function rules.readRegister(method)
-  return function(self, name, ...) return cpu.spare_register(name) or method(self, name, ...) end
+  return function(self, name, ...)
+    local value = cpu.spare_register(name) or method(self, name, ...)
+    return math.type(value) and not memories.is_gba and value & cpu.game_boy_mask(name) or value
+  end
 end
 
 function rules.runFrame() return function() timeline.wait(1) end end

@@ -18,17 +18,23 @@ local PATIENCE = not adapter.windowless and 0.5 or nil
 local NATIVE_LEAK_BYTES = system and 0 or 33
 local LEAK_BYTES = emulua_register and 0 or NATIVE_LEAK_BYTES
 
+---The Game Boy core fills only the low bytes of a register's value.
+---@param name string
+---@return integer
+local function game_boy_mask(name)
+  return #name == 1 and 0xFF or 0xFFFF
+end
+
 ---@return Steppable
 local function steppable()
   local core, context, is_gba, restore_context = emu, registry.mCtx, memories.is_gba, adapter.restore_context
   local read_register, read8, read16, read32, step = core.readRegister, core.read8, core.read16, core.read32, core.step
   local own_reader = emulua_register
   local machine = { leaked = 0, end_step = states.end_step, patience = PATIENCE }
-  -- The Game Boy core fills only the low bytes of a register's value.
   function machine.register(name)
     machine.leaked = machine.leaked + LEAK_BYTES
     local value = own_reader and own_reader(name) or read_register(core, name)
-    return value & (is_gba and 0xFFFFFFFF or #name == 1 and 0xFF or 0xFFFF)
+    return value & (is_gba and 0xFFFFFFFF or game_boy_mask(name))
   end
   function machine.where(last, thumb)
     local pc = machine.register("pc")
@@ -119,4 +125,4 @@ function adapter.watch(kind, target, fn, lapse)
   return stepper.watch(kind, target, fn, lapse)
 end
 
-return { PATIENCE = PATIENCE, steppable = steppable, spare_register = spare_register }
+return { PATIENCE = PATIENCE, steppable = steppable, spare_register = spare_register, game_boy_mask = game_boy_mask }

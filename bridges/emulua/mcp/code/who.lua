@@ -107,7 +107,7 @@ local function watch(kind, where, action, type_name)
   -- No code of an interruptible module runs once its task is stopped, so this is left for the task's end.
   local unfinished = tasks.defer(function()
     if not (task.stop and rows[1]) then return end
-    output.print("hits so far: " .. render.value(busiest_first(rows), SO_FAR_BYTES), task.origin.label)
+    output.write("hits so far: " .. render.value(busiest_first(rows), SO_FAR_BYTES), task.origin.label, true)
   end)
   do
     local watching <close>, tells_pc = watch_place(kind, place, number.size, accesses)

@@ -1,4 +1,4 @@
-"""Waiting for what an emulator does in its own time, after it has answered."""
+"""Waiting for what an emulator does in its own time."""
 
 import time
 from collections.abc import Callable

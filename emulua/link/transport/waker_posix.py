@@ -1,4 +1,4 @@
-"""A timed sleep for a bridge whose Lua has none, which a new request cuts short. Not for Windows.
+"""A timed sleep for a bridge whose Lua has none, which a new request cuts short.
 
 The bridge writes a time-out in milliseconds, as one byte, to the pipe `bell`, and blocks reading the pipe
 `wake`. A client writes a zero byte to `bell` when it has posted a request. The waker answers on `wake`, with
