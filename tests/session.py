@@ -45,12 +45,12 @@ class RefusedError(Exception):
 class Session:
     refusals = ()
 
-    def __init__(self, home, *options, env=None):
+    def __init__(self, home, *options, env=None, only=None):
         self.home = home
         self._parameters = StdioServerParameters(
             command=sys.executable,
             args=[str(ROOT / "server.py"), *options],
-            env=os.environ | {"EMULUA_HOME": str(home.root)} | (env or {}),
+            env=only or os.environ | {"EMULUA_HOME": str(home.root)} | (env or {}),
         )
 
     def __enter__(self):

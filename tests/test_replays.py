@@ -13,7 +13,7 @@ import emulua
 from emulua.journal.reader import Journal
 from emulua.replay import plan
 from tests import roms
-from tests.hosts import GAMES, HOSTS, wait_for
+from tests.hosts import GAMES, HOSTS, WINDOWS, wait_for
 from tests.rigs import each, rig_on
 from tests.session import Session, cli
 from tests.test_journal import logged, run_pytest
@@ -78,7 +78,7 @@ def test_a_gbas_save_memory_is_a_region_as_soon_as_it_is_there(home):
             assert (checked.returncode, checked.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("kill", [signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("kill", [signal.SIGTERM] if WINDOWS else [signal.SIGHUP, signal.SIGKILL])
 def test_a_check_that_is_killed_leaves_it_too(played, kill):
     before = everything(played)
     command = [sys.executable, "-m", "emulua", "replay", played.held, "--check"]

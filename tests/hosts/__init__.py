@@ -164,6 +164,10 @@ class Host:
     def console(self):
         return (self.folder / "console.txt").read_text("utf-8", "replace")
 
+    def await_console(self, word):
+        wait_for(lambda: word in self.console() and self.console().endswith("\n"), what=word)
+        return self.console()
+
     def alive(self):
         return self.process.poll() is None
 
@@ -420,6 +424,13 @@ class EmuHawk(Host):
         if not self.sockets:
             self.env["LUA_CPATH"] = self.env["LUA_CPATH_5_4"] = "none"
         return [*self.launcher, f"--config={config}", f"--lua={self.bridge}", *self.switches, self.rom]
+
+    def beside(self, script, first):
+        """Open a session of the bridge and another script."""
+        scripts = [script, self.bridge] if first else [self.bridge, script]
+        self.bridge = self.folder / "both.luases"
+        self.bridge.write_text("".join(f"1 {path}\n" for path in scripts), "utf-8")
+        return self
 
     def key(self, *keys):
         """EmuHawk polls the keyboard, so a key must stay down for a moment."""

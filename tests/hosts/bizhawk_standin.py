@@ -1,10 +1,10 @@
 """Stand in for EmuHawk 2.10 with a game on Gambatte, faults included. standin/bizhawk.lua is its API.
 
-Usage: bizhawk_standin.py --config=FILE --lua=SCRIPT [--movie=FILE] ROM
+Usage: bizhawk_standin.py --config=FILE --lua=SCRIPT|SESSION [--movie=FILE] ROM
 
 The Lua console goes to stdout. Each line on stdin is one thing that a user does in the window, answered by
 "ok LINE" or "error LINE": pause, resume, reset (the Power button), reload (Reboot Core), unload, load (one
-more copy of the script), script PATH (another), rom PATH, close, fast, normal, quit.
+more copy of the script), rom PATH, close, fast, normal, quit.
 LUA_CPATH=none hides LuaSocket.
 """
 
@@ -23,7 +23,11 @@ PAUSED_SECONDS = 0.02
 class EmuHawk(Window):
     def __init__(self, base, saves, script_file, movie):
         super().__init__()
-        self.base, self.saves, self.script_file = base, saves, script_file
+        self.base, self.saves = base, saves
+        session = script_file.read_text("utf-8").splitlines() if script_file.suffix == ".luases" else []
+        self.scripts = [Path(line.removeprefix("1 ")) for line in session] or [script_file]
+        #: All start in the bridge's folder.
+        self.script_file = next((script for script in self.scripts if script.name == "bizhawk.lua"), script_file)
         #: Of a movie, only its length is known.
         self.movie = movie and zipfile.ZipFile(movie).read("Input Log.txt").count(b"\n|")
         own_path = {"LUA_CPATH", "LUA_CPATH_5_4"} & set(os.environ)
@@ -87,11 +91,9 @@ class EmuHawk(Window):
     # The user
 
     def do_load(self):
-        self.lua.load(self.script_file.read_bytes())
+        for script in self.scripts:
+            self.lua.load(script.read_bytes())
         self.copies += 1
-
-    def do_script(self, path):
-        self.lua.load(Path(path).read_bytes())
 
     def do_unload(self):
         self.lua.stop()

@@ -26,11 +26,6 @@ function substitutes.select(index, ...)
   return table.unpack(all, index < 0 and all.n + index + 1 or index, all.n)
 end
 
-function substitutes.error(raised, level)
-  local at = level ~= 0 and substitutes.type(raised) == "string" and debug.getinfo((level or 1) + 1, "Sl")
-  assert(false, at and at.currentline > 0 and at.short_src .. ":" .. at.currentline .. ": " .. raised or raised)
-end
-
 ---@param name string
 ---@return string as a compiled chunk holds it
 local function dumped(name)
@@ -73,6 +68,15 @@ function substitutes.load(chunk, name, mode, ...)
   return through_file(string.sub(compiled, 1, first - 1) .. dumped(name) .. string.sub(compiled, last + 1), "b", ...)
 end
 
+---@type function?
+local raise
+
+---`assert` names its caller's line, unless that has been stripped of them.
+function substitutes.error(raised, level)
+  local at = level ~= 0 and substitutes.type(raised) == "string" and debug.getinfo((level or 1) + 1, "Sl")
+  raise(assert, at and at.currentline > 0 and at.short_src .. ":" .. at.currentline .. ": " .. raised or raised)
+end
+
 for name in string.gmatch([[assert collectgarbage getmetatable ipairs pairs pcall rawequal rawget rawlen rawset
   setmetatable tonumber tostring xpcall]], "%S+") do
   if substitutes.type(shared[name]) ~= "function" then
@@ -101,6 +105,7 @@ for name in string.gmatch("coroutine debug io math os string table utf8", "%S+")
   own[name] = copy(libraries[name])
 end
 for name, substitute in next, substitutes do own[name] = is_luas_own(own[name]) and own[name] or substitute end
+raise = own.load(string.dump(function(check, raised) check(false, raised) end, true), "=emulua/base/globals", "b")
 own._G, own.package, boot.shared = own, package, shared
 
 -- mGBA has another `emu` for each game.

@@ -86,7 +86,7 @@ class Window:
     def obey(self, line):
         name, *arguments = os.fsdecode(line).split(" ", 1)
         action = getattr(self, f"do_{name}", None)
-        if not action or len(arguments) != (name in ("rom", "script")):
+        if not action or len(arguments) != (name == "rom"):
             return say(b"error " + line)
         try:
             action(*arguments)

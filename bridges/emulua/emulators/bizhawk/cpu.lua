@@ -30,8 +30,8 @@ end
 
 function adapter.registers()
   local registers, flags = {}, nil
-  for name, value in pairs(emu.getregisters()) do
-    name = register_name(name)
+  for cores_name, value in pairs(emu.getregisters()) do
+    local name = register_name(cores_name)
     local bit = FLAG_BITS[name:match("^flag (.)$")]
     if bit then flags = (flags or 0) | (value ~= 0 and 1 << bit or 0) end
     if not name:find(" ") then registers[name] = value & 0xFFFFFFFF end
