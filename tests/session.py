@@ -47,7 +47,7 @@ class Session:
 
     def __init__(self, home, *options, env=None, only=None):
         self.home = home
-        self._parameters = StdioServerParameters(
+        self.parameters = StdioServerParameters(
             command=sys.executable,
             args=[str(ROOT / "server.py"), *options],
             env=only or os.environ | {"EMULUA_HOME": str(home.root)} | (env or {}),
@@ -56,7 +56,7 @@ class Session:
     def __enter__(self):
         with ExitStack() as stack:
             self.portal = stack.enter_context(start_blocking_portal())
-            self.client = stack.enter_context(self.portal.wrap_async_context_manager(Client(self._parameters)))
+            self.client = stack.enter_context(self.portal.wrap_async_context_manager(Client(self.parameters)))
             self._stack = stack.pop_all()
         return self
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -196,7 +197,8 @@ def test_the_save_outlasts_an_end_with_no_warning(home, install, name, tmp_path)
         family = set(psutil.Process().children(True)) - others
         for action in (psutil.Process.suspend, psutil.Process.kill):
             for process in family:
-                action(process)
+                with suppress(psutil.NoSuchProcess):
+                    action(process)
     with emulua.launch(tmp_path / "t.gb", kind) as game:
         assert Rig(home, game).boot().saved() == 7
 

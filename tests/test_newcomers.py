@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import venv
 
 import pytest
+from mcp import StdioServerParameters
 
 from emulua import install
 from emulua.cli import clients
@@ -15,7 +17,7 @@ from emulua.errors import EmuluaError
 from emulua.launcher import cores
 from emulua.paths import DEMO_GAMES
 from tests.hosts import WINDOWS, not_on_windows
-from tests.session import ROOT, cli
+from tests.session import ROOT, Session, cli
 
 NO_MGBA = {"CC": "false", "CFLAGS": "-DNO_MGBA"}
 ARGS = ["-P", "-m", "emulua", "serve"]
@@ -129,17 +131,21 @@ def test_the_server_starts_in_a_workspace_with_modules_of_the_same_names(home, t
     assert b'"serverInfo"' in served.stdout, served.stderr
 
 
-@pytest.mark.skipif(not WINDOWS, reason="it needs Windows")
-def test_the_checkouts_mcp_json_on_windows(home, tmp_path):
+def checkout_on_windows(folder):
     """The environment is there already, so the script installs nothing."""
     for name in ("scripts/install.cmd", "pyproject.toml", "server.py"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / name)
-    subprocess.run(
-        [sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path / ".venv"], check=True
-    )
-    shutil.copy(ROOT / "pyproject.toml", tmp_path / ".venv/installed")
-    subprocess.run([tmp_path / "scripts/install.cmd"], check=True)
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    venv.create(folder / ".venv", system_site_packages=True)
+    shutil.copy(ROOT / "pyproject.toml", folder / ".venv/installed")
+    subprocess.run([folder / "scripts/install.cmd"], check=True)
+    return folder
+
+
+def test_the_checkouts_mcp_json_starts_the_server(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(checkout_on_windows(tmp_path) if WINDOWS else ROOT)
     entry = json.loads((ROOT / ".mcp.json").read_text())["mcpServers"]["emulua"]
-    start = f"import subprocess; subprocess.run({[entry['command'], *entry['args'], '--help']!r})"
-    assert b"MCP server" in subprocess.run([sys.executable, "-c", start], cwd=tmp_path, capture_output=True).stdout
+    session = Session(home)
+    session.parameters = StdioServerParameters(**entry, env={"EMULUA_HOME": str(home.root)})
+    with session as lua:
+        assert "no emulator is connected" in lua.tool("emulators").text

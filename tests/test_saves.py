@@ -260,7 +260,8 @@ def installed(request, home, tmp_path, monkeypatch):
     host.rom.write_bytes(roms.game_boy(roms.SAVING))
     if host.needs_display:
         host.start_display()
-        monkeypatch.setenv("DISPLAY", host.env["DISPLAY"])
+    monkeypatch.setenv("DISPLAY", host.env.get("DISPLAY", ":none"))
+    monkeypatch.delenv("EMULUA_MESEN", raising=False)
     if not host.windowless:
         cli(home, "setup", f"--{host.kind}", host.install())
     yield host
@@ -302,8 +303,6 @@ time.sleep(60)"""
 
 
 def test_a_launch_starts_with_the_persons_save_and_never_writes_it(home, installed):
-    if installed.kind == "mesen":
-        (installed.folder / "settings.json").write_text("{}")
     persons = {
         "mgba": installed.rom.with_suffix(".sav"),
         "libretro": installed.rom.with_suffix(".srm"),

@@ -4,8 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import time
 import zipfile
 
@@ -13,9 +11,9 @@ import psutil
 import pytest
 
 import emulua
-from emulua import launcher
 from emulua.link import wire
 from emulua.link.cards import Cards
+from emulua.paths import BRIDGES
 from emulua.processes import process_lives
 from emulua.server import tools
 from tests.hosts import GAMES, HOSTS, Embedded, home_at, wait_for
@@ -197,12 +195,14 @@ def test_too_many_waiting_calls_are_refused(home, embedded):
 def test_launching_the_users_own_emulator(home, tmp_path, name):
     host = HOSTS[name](home, tmp_path / "installed")
     program = host.install()
-    before = program.with_name("config.ini").read_text()
+    before = program.with_name(host.settings_file).read_text()
+    host.env |= {"DISPLAY": ":none"}
+    host.env.pop("EMULUA_MESEN", None)
     try:
         if host.needs_display:
             host.start_display()
         assert cli(home, "setup", f"--{host.kind}", program).returncode == 0
-        launched = cli(home, "launch", host.rom, "--emulator", host.kind, env=host.env)
+        launched = cli(home, "launch", host.rom, "--emulator", host.kind, "--window", env=host.env)
         assert launched.stdout.endswith("(GB), running, launched by emulua\n"), launched.stderr
         (card,) = Cards(home).all()
         assert cli(home, "run", "-e", "mcp.info().emulator").stdout == f"{host.kind}\n"
@@ -211,7 +211,7 @@ def test_launching_the_users_own_emulator(home, tmp_path, name):
         host.close()
     assert stopped.stdout == f"stopped {card.id}\n"
     assert not process_lives(card.pid)
-    assert program.with_name("config.ini").read_text() == before
+    assert program.with_name(host.settings_file).read_text() == before
 
 
 BROKEN_START = """local open = io.open
@@ -220,22 +220,15 @@ BROKEN_START = """local open = io.open
 
 @pytest.mark.parametrize("name", HOSTS)
 def test_a_start_that_fails_says_so_once(home, tmp_path, name):
-    """The window's console cannot be read, so the prelude copies what the bridge says to a file."""
+    """The window's console cannot be read, so this bridge copies what it says to a file."""
     said = home.work / "said"
-    spy = f"""local real_load = load
-        function load(text, name, ...)
-          if name ~= "=emulua/core/bridge" then return real_load(text, name, ...) end
-          return function(import)
-            local bridge = real_load(text, name)(import)
-            local start = bridge.start
-            function bridge.start(adapter)
-              function adapter.log(lines) io.open([[{said}]], "a"):write(table.concat(lines, "\\n"), "\\n"):close() end
-              return start(adapter)
-            end
-            return bridge
-          end
-        end """
-    host = HOSTS[name](home, tmp_path / "host").precede(spy + BROKEN_START)
+    with (home.bridges / "emulua/core/bridge.lua").open("r+", encoding="utf-8") as file:
+        spy = """adapter.log = function(lines) io.open(import("base.home").root .. "/work/said", "a")
+            :write(table.concat(lines, "\\n"), "\\n"):close() end local ok, problem = pcall(start"""
+        text = file.read().replace("local ok, problem = pcall(start", spy)
+        file.seek(0)
+        file.write(text)
+    host = HOSTS[name](home, tmp_path / "host").precede(BROKEN_START)
     try:
         host.spawn()
         host.load_bridge()
@@ -264,9 +257,11 @@ def test_launching_on_a_full_disk_names_the_cause(home, room):
 
 
 def test_a_launched_bridge_that_cannot_start_is_heard(home, tmp_path, monkeypatch):
-    shutil.copytree(launcher.BRIDGES, tmp_path / "bridges")
+    shutil.copytree(BRIDGES, tmp_path / "bridges")
     (tmp_path / "bridges" / "emulua" / "help" / "mcp.md").unlink()
-    monkeypatch.setattr(launcher, "BRIDGES", tmp_path / "bridges")
+    (home.bridges / "emulua" / "help" / "mcp.md").unlink()
+    for module in ("launcher.embedded", "install"):
+        monkeypatch.setattr(f"emulua.{module}.BRIDGES", tmp_path / "bridges")
     with pytest.raises(emulua.EmuluaError, match=r"emulua could not start: .*mcp.md"):
         emulua.launch(GAMES / "quest.gb")
 
@@ -306,9 +301,3 @@ def test_a_bridge_of_another_protocol_is_named(session):
         assert "speaks protocol 0" in doctor.stdout
     finally:
         card.unlink()
-
-
-def test_the_projects_own_mcp_json_names_the_server():
-    entry = json.loads((ROOT / ".mcp.json").read_text())["mcpServers"]["emulua"]
-    started = subprocess.run([sys.executable, *entry["args"], "--help"], cwd=ROOT, capture_output=True, text=True)
-    assert "MCP server on standard input" in started.stdout

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from emulua import code_page
 from tests.hosts import HOSTS, wait_for
 
 mesen = pytest.mark.parametrize("name", ["mesen-standin", "mesen-core"])
@@ -58,8 +59,8 @@ def probe(name, home, tmp_path):
             stack.callback(host.close)
             vars(host).update(settings, bridge=tmp_path / folder / "probe.lua", cores=[("GB", "Gambatte")])
             host.bridge.parent.mkdir()
-            report = REPORT.replace("CONSOLE", f"[[{host.folder / 'console.txt'}]]")
-            host.bridge.write_text(report + PRELUDE[host.kind] + code)
+            console = "".join(f"\\{byte:03d}" for byte in code_page.for_lua(host.folder) + b"/console.txt")
+            host.bridge.write_text(REPORT.replace("CONSOLE", f'"{console}"') + PRELUDE[host.kind] + code, "utf-8")
             host.spawn()
             return host
 
@@ -330,6 +331,15 @@ def test_bizhawk_input(probe):
         event.onframestart(function() done = done or joypad.set({B = true}) or true end) pads()
         report(next(joypad.get(1)), joypad.get().A)""")
     assert reports(host, 4) == ["1 0 0", "0 0 0", "2 2 0", "nil false"]
+
+
+@bizhawk
+def test_bizhawk_forgets_a_mnemonic_that_is_set_just_before_a_frame(probe):
+    host = probe("""
+        boot()
+        joypad.setfrommnemonicstr("|.......A.|") wait(1) report(read(PAD))
+        coroutine.yield() joypad.setfrommnemonicstr("|.......A.|") wait(1) report(read(PAD))""")
+    assert reports(host, 2) == ["1", "0"]
 
 
 @bizhawk

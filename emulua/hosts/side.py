@@ -1,5 +1,6 @@
 """Runs the bridge on lupa. Only plain values cross: no Python object reaches Lua, and no exception."""
 
+import locale
 import logging
 import signal
 import sys
@@ -84,6 +85,7 @@ def run(kind: str, machine: object) -> None:
     for name, owner in {b"machine": machine, b"sockets": Sockets(), b"process": _Process()}.items():
         methods = (key for key in dir(type(owner)) if not key.startswith("_"))
         given[name] = lua.table_from({key.encode(): _guarded(lua, getattr(owner, key)) for key in methods})
+    locale.setlocale(locale.LC_CTYPE, "C")  # In Windows' own, Lua would take parts of UTF-8 for spaces and letters.
     folder = BRIDGES
     if sys.platform == "win32":  # The package's own may be out of Lua's reach, and lacks the code page's table.
         install.bridges(home := Home())

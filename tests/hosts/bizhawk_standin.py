@@ -15,7 +15,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from standin import FRAME_SECONDS, Window, for_io, gameboy, new_state, say, socket_library
+from standin import FRAME_SECONDS, Window, gameboy, new_state, say, socket_library
 
 PAUSED_SECONDS = 0.02
 
@@ -38,7 +38,7 @@ class EmuHawk(Window):
 
     # What the API asks for
 
-    for_io = staticmethod(for_io)
+    nothing = os.fsencode(os.devnull)
     say, watch, sleep = staticmethod(say), staticmethod(gameboy.watch), staticmethod(time.sleep)
 
     def enter(self, scripts_folder):
@@ -50,6 +50,14 @@ class EmuHawk(Window):
 
     def remembered(self, key):
         return self.user_data.get(key)
+
+    # Unlike Lua's `io` on Windows, .NET takes paths in UTF-8.
+
+    def read_file(self, path):
+        return Path(os.fsdecode(path)).read_bytes() if os.path.isfile(path) else None
+
+    def write_file(self, path, data):
+        Path(os.fsdecode(path)).write_bytes(data)
 
     def screenshot(self, path):
         file = Path(os.fsdecode(path))

@@ -63,7 +63,7 @@ local DEVICES = { con = true, prn = true, aux = true, nul = true, ["conin$"] = t
 ---@param relative string
 ---@return boolean
 local function stays_inside(relative)
-  if relative == "" or relative:find('^/') or relative:find('[%c:*?"<>|]') then return false end
+  if relative == "" or relative:find('^/') or relative:find('[\0-\31\127:*?"<>|]') then return false end
   for part in relative:gmatch("[^/]+") do
     local stem = part:lower():match("^[^. ]*")
     local is_port = (stem:find("^com") or stem:find("^lpt")) and stem:find("^...[%d\194][\178\179\185]?$")

@@ -51,11 +51,6 @@ def new_state(api, chunk_name, sockets, *arguments):
     return lua.execute(Path(__file__).with_name(api).read_bytes(), *arguments, name=chunk_name)
 
 
-def for_io(path):
-    """An emulator's API takes a path in UTF-8, where `io` on Windows takes the code page."""
-    return path.decode().encode("mbcs", "replace") if WINDOWS else path
-
-
 class Window:
     """The main loop. A subclass has `turn()`, and a `do_NAME` method for each command on stdin."""
 

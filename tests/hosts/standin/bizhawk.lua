@@ -4,7 +4,9 @@
 local window = ...
 -- Scripts may replace any global.
 local _G, assert, ipairs, load, tonumber = _G, assert, ipairs, load, tonumber
-local coroutine, debug, io, math, string, table, utf8 = coroutine, debug, io, math, string, table, utf8
+local coroutine, debug, utf8 = coroutine, debug, utf8
+local io, math, string = { open = io.open }, { floor = math.floor }, { char = string.char }
+local table = { concat = table.concat, move = table.move, pack = table.pack, unpack = table.unpack }
 local error, pairs, pcall, select, tostring, type = error, pairs, pcall, select, tostring, type
 local running, resume, status = coroutine.running, coroutine.resume, coroutine.status
 local close, yield, pack, unpack = coroutine.close, coroutine.yield, table.pack, table.unpack
@@ -34,7 +36,7 @@ end
 ---@param meta table
 ---@return userdata
 local function object(meta)
-  local file = assert(io.open(package.config:sub(1, 1) == "/" and "/dev/null" or "NUL"))
+  local file = assert(io.open(window.nothing))
   file:close()
   return debug.setmetatable(file, meta)
 end
@@ -355,8 +357,8 @@ local open_movie = window.movie and { read_only = true, length = window.movie }
 local function load_state(path)
   refuse_in_core("savestate.load")
   suppressed = true
-  local file <close> = io.open(window.for_io(path or error("slot out of range", 0)), "rb")
-  local loaded = file ~= nil and (game().load(file:read("a")) or error("the state is damaged", 0))
+  local state = window.read_file(path or error("slot out of range", 0))
+  local loaded = state ~= nil and (game().load(state) or error("the state is damaged", 0))
   suppressed = false
   if not loaded then return false end
   if open_movie and not open_movie.read_only then open_movie.length = game().frames end
@@ -376,8 +378,7 @@ library("movie", {
 library("savestate", {
   save = function(path)
     refuse_in_core("savestate.save")
-    local file <close> = assert(io.open(window.for_io(path), "wb"))
-    file:write(game().save())
+    window.write_file(path, game().save())
   end,
   load = function(path) return load_state(path) end,
   loadslot = function() return load_state() end,
