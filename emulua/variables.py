@@ -32,8 +32,10 @@ def remember(home: Home) -> None:
 
 def restore(home: Home) -> None:
     """Give this process those that it lacks."""
-    sources = []
-    for process in psutil.Process().parents():
+    sources, above = [], []
+    with tolerate(_log, "see the processes above this one", psutil.Error):
+        above = psutil.Process().parents()
+    for process in above:
         with tolerate(_log, "see the variables of a process above this one", psutil.Error, OSError):
             sources.append(_needed(process.environ()))
     with tolerate(_log, "read the variables that setup saw", OSError, ValueError):

@@ -1,15 +1,13 @@
 """A client stays with its emulator."""
 
-import os
-import signal
-
+import psutil
 import pytest
 
 import emulua
 from emulua.client import Client
 from emulua.link.cards import Cards
 from emulua.link.messages import Request
-from tests.hosts import GAMES, HOSTS, Windowless, wait_for
+from tests.hosts import GAMES, HOSTS, Windowless, not_on_windows, wait_for
 from tests.rigs import each
 from tests.session import Answer, Session, cli
 
@@ -25,7 +23,7 @@ def test_a_call_goes_to_the_emulator_last_launched_or_used(home):
         first = launch(lua)
         assert "emulator" not in lua.call("1").trailer
         second = launch(lua)
-        for named, expected in ((None, second), (first, first), (None, first), ("mgba", first)):
+        for named, expected in ((None, second), (first, first), (None, first), (Windowless.kind, first)):
             answer = lua.call("mcp.info().id", emulator=named)
             assert answer.text == expected
             assert answer.trailer.endswith(f"  emulator: {expected}")
@@ -35,7 +33,7 @@ def test_a_call_goes_to_the_emulator_last_launched_or_used(home):
 def test_a_stop_does_not_end_another_in_place_of_one_that_died(home):
     with Session(home) as lua:
         first, second, third = launch(lua), launch(lua), launch(lua)
-        os.kill(int(third.partition("-")[2]), signal.SIGKILL)
+        psutil.Process(int(third.partition("-")[2])).kill()
         wait_for(lambda: len(Cards(home).all()) == 2)
         lua.tool("emulators", action="stop", emulator=first)
         assert f"{third}, which this client was using, has gone" in lua.tool("emulators", action="stop").text
@@ -56,7 +54,7 @@ def test_when_its_emulator_has_gone_no_other_gets_the_call(home, tmp_path, name,
         lua.ok("1")
         with HOSTS[name](home, tmp_path / "host") as persons:
             if end == "kill":
-                os.kill(int(ours.partition("-")[2]), signal.SIGKILL)
+                psutil.Process(int(ours.partition("-")[2])).kill()
             else:
                 lua.tool("emulators", action="stop")
             for _ in range(2):
@@ -101,12 +99,13 @@ def test_a_new_launch_has_lost_nothing(home):
     with Session(home) as lua:
         first = launch(lua)
         lua.ok("1")
-        os.kill(int(first.partition("-")[2]), signal.SIGKILL)
+        psutil.Process(int(first.partition("-")[2])).kill()
         launch(lua)
         assert lua.ok("1") == "1"
 
 
 @pytest.mark.parametrize("mishap", ["reload", "restart"])
+@not_on_windows
 def test_lost_state_is_told_once_and_by_the_emulator_that_lost_it(home, tmp_path, embedded, mishap):
     with Client("python") as client, HOSTS["mesen-standin"](home, tmp_path / "mesen") as mesen:
         before = mesen.card()

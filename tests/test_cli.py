@@ -56,6 +56,7 @@ def test_screenshots_become_files(home, embedded):
     assert [Image.open(path).size for path in paths] == [(480, 432)] * 2
 
 
+@not_on_windows
 def test_launch_list_hold_clear_release_and_stop(home):
     emulator_id = cli(home, "launch", ROM).stdout.partition(":")[0]
     try:

@@ -17,7 +17,7 @@ import emulua
 from emulua.link import cards, wire
 from emulua.link.messages import Request
 from emulua.link.transport import files
-from tests.hosts import Embedded, wait_for
+from tests.hosts import Embedded, not_on_windows, wait_for
 from tests.session import cli
 
 
@@ -39,10 +39,12 @@ def test_no_code_runs_for_a_peer_without_the_token(home, embedded):
     assert not (home.work / "ran").exists()
 
 
+@not_on_windows
 def test_the_bridge_listens_on_loopback_only(embedded):
     assert embedded.listening_ports() == [("127.0.0.1", embedded.card().port)]
 
 
+@not_on_windows
 def test_abrupt_disconnects_neither_kill_the_emulator_nor_leak(embedded):
     process = psutil.Process(embedded.process.pid)
     before = process.num_fds()
@@ -118,6 +120,7 @@ def test_sharing_violations_and_a_rename_that_refuses_its_target(home, tmp_path,
         assert emulator.send(Request("while true do end", "", 200)).outcome == "stopped"
 
 
+@not_on_windows
 def test_a_folder_that_others_can_write_to_is_refused(home):
     home.root.chmod(0o775)
     refused = cli(home, "run", "-e", "1")
@@ -125,18 +128,21 @@ def test_a_folder_that_others_can_write_to_is_refused(home):
     assert "other users can write to" in refused.stderr
 
 
+@not_on_windows
 def test_a_folder_of_another_user_is_refused(home, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: home.root.stat().st_uid + 1)
     with pytest.raises(emulua.EmuluaError, match="belongs to another user"):
         emulua.connect()
 
 
+@not_on_windows
 def test_the_home_and_the_journal_are_private(home, embedded):
     cli(home, "run", "-e", "mcp.screenshot()")
     for path in (home.root, home.journal(), *home.journal().rglob("*")):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
 
 
+@not_on_windows
 def test_the_number_of_saved_states_is_limited(home, embedded):
     folder = home.root / "states"
     names = [f"old{number}@mgba-0.state" for number in range(1000)]

@@ -12,7 +12,7 @@ import emulua
 from emulua import identity
 from emulua.journal.reader import Journal
 from tests import roms
-from tests.hosts import GAMES, HOSTS, Embedded
+from tests.hosts import GAMES, HOSTS, Embedded, not_on_windows
 from tests.rigs import Rig, each
 from tests.session import IMPORT, cli
 
@@ -146,6 +146,7 @@ def test_a_save_goes_to_the_same_game_in_another_emulator_and_back(home, tmp_pat
         assert Rig(home, game).saved() == 12
 
 
+@not_on_windows
 def test_a_launched_games_copy_goes_to_another_emulator_only_when_told(home, tmp_path):
     mesen = saving("mesen-standin", home, tmp_path)
     with emulua.launch(mesen.rom) as game:

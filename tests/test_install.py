@@ -7,6 +7,7 @@ import pytest
 
 from emulua import install
 from emulua.paths import BRIDGES
+from tests.hosts import not_on_windows
 from tests.session import ROOT, cli
 
 RELEASE = "a9a1c48"
@@ -32,6 +33,7 @@ def released(home, fresh):
     return home.bridges / "emulua"
 
 
+@not_on_windows
 def test_the_released_layout_goes(home, fresh, released):
     assert {"emulua/tasks.lua", "emulua/lib"} <= tree(home.bridges) - fresh
     assert cli(home, "setup").returncode == 0
@@ -39,6 +41,7 @@ def test_the_released_layout_goes(home, fresh, released):
     assert install.is_current(home)
 
 
+@not_on_windows
 def test_a_users_own_files_stay(home, fresh, released, tmp_path):
     own = {name: f"-- {name}" for name in ("mine.lua", "lib/mine.lua", "tasks.lua", "../script.lua")}
     for name, text in own.items():

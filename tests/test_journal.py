@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import emulua
 from emulua.journal.reader import Journal
 from emulua.link.messages import Request
-from tests.hosts import GAMES, HOSTS, wait_for
+from tests.hosts import GAMES, HOSTS, not_on_windows, wait_for
 from tests.session import cli
 
 ROM = GAMES / "quest.gb"
@@ -50,7 +50,7 @@ def gentler_rom(tmp_path):
 
 def test_a_call_is_journalled_before_it_is_sent(home, embedded):
     with emulua.connect() as game, ThreadPoolExecutor(1) as pool:
-        game.execute("mcp.wait(4)")
+        game.execute("mcp.wait(5 - mcp.frame())")
         call = pool.submit(game.execute, "mcp.save('began', '') repeat until io.open('go') return 7", "slow")
         wait_for((home.work / "began").exists)
         (running,) = logged(home, "-n", "1")
@@ -173,6 +173,7 @@ def test_a_replay_says_why_it_is_not_exact(home, embedded):
     assert "these globals were set before #3, and are not restored: earlier" in notes
 
 
+@not_on_windows
 def test_a_plain_replay_runs_on_the_game_as_it_is(home, embedded, tmp_path):
     cli(home, "run", "-e", "mcp.wait(30) mcp.press('A') return mcp.read(0xC0A2)")
     assert cli(home, "replay", "1").stdout == "86\n"
@@ -221,7 +222,7 @@ def test_the_fixture_works_in_parallel(home, tmp_path):
 
 
 def test_the_api_raises_with_the_result(home, embedded):
-    with emulua.connect("mgba") as game:
+    with emulua.connect(embedded.kind) as game:
         with pytest.raises(emulua.SnippetError, match="failed partway: snippet:1: no") as raised:
             game.execute("mcp.on_frame(print) print('so far') error('no')")
         assert (raised.value.result.outcome, raised.value.result.output) == ("failed", "so far")

@@ -56,6 +56,7 @@ def test_mesen_starts_without_a_window_held_at_power_on(home, install, name):
             first = game.execute("mcp.frame(), mcp.info().windowless, mcp.registers().pc < 0x102, mcp.read(0xC0A2)")
             assert (first.values[:3], first.held, first.notices) == ((0, True, True), True, [])
             assert first.values[3] != 100
+            assert len(game.execute("mcp.screenshot()").pictures) == 1
             assert game.execute("mcp.wait(600) return mcp.frame(), mcp.read(0xC0A2)", timeout_ms=9000).values == (
                 600,
                 100,

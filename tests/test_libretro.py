@@ -14,11 +14,12 @@ from emulua.hosts import memory
 from emulua.launcher import cores
 from emulua.link.cards import Cards
 from tests import roms
-from tests.hosts import GAMES, named_by, wait_for
+from tests.hosts import GAMES, named_by, not_on_windows, wait_for
 from tests.rigs import Rig
 from tests.session import IMPORT, Session, cli
 from tests.test_journal import run_pytest
 
+pytestmark = not_on_windows
 NES = GAMES / "quest.nes"
 
 

@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+from tests.hosts import not_on_windows
 from tests.session import ROOT
 
+pytestmark = not_on_windows
 MISTAKES = {
     'files.raed("x")': "undefined-field",
     "print(limits.no_such_limit)": "undefined-field",

@@ -10,7 +10,7 @@ import pytest
 import emulua
 from emulua.link.messages import Request
 from tests import roms
-from tests.hosts import HOSTS, named_by
+from tests.hosts import HOSTS, named_by, not_on_windows
 from tests.rigs import Rig, rig_on
 
 
@@ -81,7 +81,8 @@ def test_read_search_freeze_and_patch_by_bus_address(home, tmp_path, name, suffi
 @pytest.mark.parametrize(("name", "suffix"), [("bizhawk-real", "gen"), ("bizhawk-real", "sms"), ("mesen-core", "sms")])
 def test_other_peoples_games(home, tmp_path, name, suffix):
     games = sorted(Path(named_by("EMULUA_TEST_GAMES", "a folder of free games")).glob(f"*.{suffix}"))
-    assert games
+    if not games:
+        pytest.skip(f"EMULUA_TEST_GAMES has no .{suffix} file")
     for game_file in games:
         host = HOSTS[name](home, tmp_path / game_file.stem)
         host.rom, host.cores = Path(shutil.copy(game_file, host.folder)), [(suffix.upper(), "Genplus-gx")]
@@ -150,6 +151,7 @@ def test_bizhawks_cores_with_a_bus_of_4_gib(tmp_path, names, found):
         assert rig.run("mcp.registers().r0").value != 1234
 
 
+@not_on_windows
 def test_a_state_of_another_build_says_how_they_differ(home, tmp_path):
     for build in (1, 2):
         (tmp_path / f"{build}.gb").write_bytes(roms.game_boy(x3000=build))

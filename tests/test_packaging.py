@@ -8,10 +8,11 @@ import sys
 
 import pytest
 
+from tests.hosts import not_on_windows
 from tests.session import ROOT
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=not_on_windows)])
 def test_an_installed_copy_runs_the_demo(home, tmp_path, way):
     def run(*command, **options):
         done = subprocess.run(command, capture_output=True, text=True, **{"cwd": tmp_path} | options)

@@ -13,16 +13,16 @@ import emulua
 from emulua.journal.reader import Journal
 from emulua.replay import plan
 from tests import roms
-from tests.hosts import GAMES, HOSTS, WINDOWS, wait_for
+from tests.hosts import GAMES, HOSTS, WINDOWS, not_on_windows, wait_for
 from tests.rigs import each, rig_on
 from tests.session import Session, cli
 from tests.test_journal import logged, run_pytest
 
 ROM = GAMES / "quest.gb"
 #: With no compiler, cache or core, emulua has no emulator to throw away, and must borrow the connected one.
-NO_TWIN = {"CC": "false", "CFLAGS": "-DNO_TWIN", "EMULUA_CORES": "none"}
+NO_TWIN = {"CC": "false", "CFLAGS": "-DNO_TWIN", "EMULUA_CORES": "none", "EMULUA_MESEN": "none"}
 WAYS = [(name, "borrowed") for name in (*HOSTS, "libretro")]
-WAYS += [(name, "twin") for name in ("mgba", "mgba-window", "libretro")]
+WAYS += [(name, "twin") for name in ("mgba", "mgba-window", "libretro", "mesen-standin", "mesen-core")]
 
 LOOK = f"""return mcp.read(0, "u8", "sram"), mcp.read({roms.NEXT_SAVE}), mcp.bytes(0x3000, 3, "rom"), kept, seen,
     mcp.callbacks(), mcp.read("marker"), mcp.load("notes.txt"), mcp.frame(), mcp.bytes(0, nil, "wram")"""
@@ -36,6 +36,9 @@ def played(request, tmp_path_factory):
     name, way = request.param
     with rig_on(name, tmp_path_factory.mktemp("check")) as rig:
         rig.env = NO_TWIN if way == "borrowed" else {}
+        if way == "twin" and rig.host.kind == "mesen":
+            rig.env = {"EMULUA_MESEN": str(rig.host.install())}
+        rig.borrowed = way == "borrowed"
         rig.boot().run("mcp.save('game.sym', '00:C0A2 marker') mcp.symbols('game.sym') mcp.patch(0x3000, 1, 'rom')")
         rig.run("mcp.freeze(0xD000, 4) mcp.release()")
         rig.free = rig.run(f"mcp.write({roms.NEXT_SAVE}, 5) mcp.write({roms.COUNTDOWN}, 1) mcp.wait(3) seen = 0").seq
@@ -61,13 +64,14 @@ def test_a_check_leaves_the_game_as_it_was(played):
     before = everything(played)
     checked = cli(played.home, "replay", played.held, "--check", env=played.env)
     assert (checked.returncode, checked.stderr) == (0, "")
-    assert (logged(played.home, "-n", "1")[0]["emulator"] == played.game.id) == bool(played.env)
+    assert (logged(played.home, "-n", "1")[0]["emulator"] == played.game.id) == played.borrowed
     assert everything(played) == before
     assert cli(played.home, "replay", played.free, "--check", env=played.env).returncode == 0
     assert everything(played) == before
     assert played.run("mcp.load_state() return mcp.unpatch(), mcp.patch(0x3002, 3, 'rom').rom_offset").values[0] == 0
 
 
+@not_on_windows
 def test_a_gbas_save_memory_is_a_region_as_soon_as_it_is_there(home):
     with emulua.launch(GAMES / "quest.gba") as game:
         assert game.execute("mcp.wait(30) mcp.press('Start') return mcp.bytes(0, 2, 'sram')").value == b"TQ"
@@ -107,6 +111,7 @@ def test_an_emulator_that_dies_in_a_check_leaves_the_way_back(tmp_path, name):
         assert 2 in rig.copies()
 
 
+@not_on_windows
 def test_a_throw_away_run_writes_nothing_that_the_user_keeps(home, tmp_path):
     (home.work / "sub").mkdir()
     for name in ("read.txt", "log.txt", "doomed.txt", "old.txt", "sub/deep.txt"):

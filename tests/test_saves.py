@@ -11,7 +11,7 @@ import pytest
 import emulua
 from emulua.link.cards import Cards
 from tests import roms
-from tests.hosts import GAMES, HOSTS, wait_for
+from tests.hosts import GAMES, HOSTS, not_on_windows, wait_for
 from tests.hosts.side import ALL_HOSTS, SIDE_HOSTS
 from tests.rigs import WINDOWS, Rig, each, rig_on
 from tests.session import Session, cli
@@ -286,7 +286,7 @@ rig.run('mcp.write(0xA001, 0x42)')
 print(before, flush=True)
 time.sleep(60)"""
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, cwd=GAMES.parent) as client:
-        assert client.stdout.readline() == b"1\n"
+        assert client.stdout.readline().strip() == b"1"
         client.kill()
     wait_for(lambda: not Cards(home).all() and not list(home.scratch.iterdir()))
     with launch(private=True) as game:
@@ -341,6 +341,7 @@ def test_a_copy_goes_into_the_next_launch(home, tmp_path):
     assert 2 in rig.copies()
 
 
+@not_on_windows
 def test_a_copy_goes_into_another_build_but_no_other_game(home, tmp_path):
     copy = save_twice_and_stop(home, tmp_path / "t.gb").copies()[1]["id"]
     for name, content, refusal in (

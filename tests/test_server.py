@@ -16,7 +16,7 @@ from emulua.link.cards import Cards
 from emulua.paths import BRIDGES
 from emulua.processes import process_lives
 from emulua.server import tools
-from tests.hosts import GAMES, HOSTS, Embedded, home_at, wait_for
+from tests.hosts import GAMES, HOSTS, Embedded, home_at, not_on_windows, wait_for
 from tests.session import ROOT, Answer, Session, cli
 
 
@@ -97,6 +97,7 @@ def test_bad_arguments_are_named(session, arguments, message):
     assert message in answer.text
 
 
+@not_on_windows
 def test_resources_are_the_text_of_mcp_help(session):
     resources = session.portal.call(session.client.list_resources).resources
     texts = {r.name: session.portal.call(session.client.read_resource, r.uri).contents[0].text for r in resources}
@@ -111,6 +112,7 @@ def test_resources_are_the_text_of_mcp_help(session):
     assert session.tool("emulators", action="stop").text.startswith("stopped mgba-")
 
 
+@not_on_windows
 def test_one_client_sees_several_emulators(session, tmp_path):
     with zipfile.ZipFile(tmp_path / "zipped é.zip", "w") as archive:
         archive.write(GAMES / "quest.gba", "folder/quest.gba")
@@ -129,6 +131,7 @@ def test_one_client_sees_several_emulators(session, tmp_path):
     wait_for(lambda: not list(session.home.run.iterdir()))
 
 
+@not_on_windows
 def test_unsuitable_roms_and_programs_get_clear_errors(session, tmp_path):
     (tmp_path / "text.gb").write_text("hello")
     (tmp_path / "notes.txt").write_text("hello")

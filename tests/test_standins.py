@@ -17,7 +17,7 @@ REPORT = """
       for index = 1, words.n do words[index] = tostring(words[index]) end
       local line = "> " .. table.concat(words, " ")
       if not io then return print(line) end
-      local file <close> = io.open(CONSOLE, "a")
+      local file <close> = io.open(CONSOLE, "ab")
       file:write(line, "\\n")
     end
     local HEALTH, PAD, FRAMES, MAIN_LOOP = 0xC0A2, 0xC0AD, 0xC0A8, 0x1EC
@@ -59,7 +59,7 @@ def probe(name, home, tmp_path):
             stack.callback(host.close)
             vars(host).update(settings, bridge=tmp_path / folder / "probe.lua", cores=[("GB", "Gambatte")])
             host.bridge.parent.mkdir()
-            console = "".join(f"\\{byte:03d}" for byte in code_page.for_lua(host.folder) + b"/console.txt")
+            console = "".join(f"\\{byte:03d}" for byte in code_page.for_lua(host.folder) + b"/reports.txt")
             host.bridge.write_text(REPORT.replace("CONSOLE", f'"{console}"') + PRELUDE[host.kind] + code, "utf-8")
             host.spawn()
             return host
@@ -69,7 +69,9 @@ def probe(name, home, tmp_path):
 
 def reports(host, count):
     def so_far():
-        return [line[2:] for line in host.console().split("\n")[:-1] if line.startswith("> ")]
+        file = host.folder / "reports.txt"
+        text = file.read_text("utf-8", "replace") if file.exists() else host.console()
+        return [line[2:] for line in text.split("\n")[:-1] if line.startswith("> ")]
 
     try:
         wait_for(lambda: len(so_far()) >= count or not host.alive())

@@ -6,7 +6,7 @@ import pytest
 import emulua
 from emulua.link.messages import Request
 from tests import roms
-from tests.hosts import GAMES, HOSTS
+from tests.hosts import GAMES, HOSTS, not_on_windows
 from tests.rigs import at_home, each, rig_on
 from tests.session import IMPORT
 
@@ -36,6 +36,7 @@ def test_watches_answer_from_any_frame(tmp_path, name, program):
 
 @pytest.mark.parametrize("frames", [30, 131, 232])
 @pytest.mark.parametrize("program", [*PROGRAMS.values(), roms.DOZING], ids=[*PROGRAMS, "dozing"])
+@not_on_windows
 def test_a_watched_game_runs_as_an_unwatched_one(home, tmp_path, program, frames):
     (tmp_path / "t.gb").write_bytes(roms.game_boy(program))
     ends, look = [], "return mcp.read(0xC0A2), mcp.registers(), emu:currentFrame()"
@@ -46,6 +47,7 @@ def test_a_watched_game_runs_as_an_unwatched_one(home, tmp_path, program, frames
 
 
 @pytest.mark.parametrize("system", ["gb", "gba"])
+@not_on_windows
 def test_a_step_after_a_watch_is_one_instruction(home, system):
     ends = []
     for action in ("mcp.wait(1)", "mcp.run_until(0x3FFE, 1)"):

@@ -23,8 +23,9 @@ function replies.info()
   local recorded = workspace.recorded or { id = presence.card.id, version = adapter.version,
     windowless = adapter.windowless == true }
   return { emulator = adapter.kind, version = recorded.version, id = recorded.id, system = game.system,
-    core = game.core, rom = game.rom, rom_hash = game.rom_hash, capabilities = capabilities.all(),
-    windowless = recorded.windowless, sandboxed = not sandbox.lifted(), work_folder = sandbox.work_folder() }
+    core = game.core, rom = game.rom, rom_hash = game.rom_hash, windowless = recorded.windowless,
+    capabilities = recorded.capabilities or capabilities.all(), sandboxed = not sandbox.lifted(),
+    work_folder = sandbox.work_folder() }
 end
 
 ---@param file string

@@ -34,7 +34,7 @@ end
 ---@param info table as `debug.getinfo` gives it
 ---@return table
 local function screened(info)
-  if info.source then
+  if info.source and info.what ~= "C" then
     local file = errors.file_of(info.source)
     info.source, info.short_src = file and "@" .. file or "=snippet", file or "snippet"
   end

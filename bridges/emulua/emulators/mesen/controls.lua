@@ -4,6 +4,7 @@ local import = ...
 local adapter = import("emulators.mesen.adapter")
 local memories = import("emulators.mesen.memories")
 local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
 
 function adapter.buttons(port)
   local names = {}
@@ -36,11 +37,22 @@ function adapter.set_buttons(port, down)
   emu.setState({ ["controlManager.activeKeys"] = released })
 end
 
+---@param width integer
+---@param height integer
+---@return string
+local function bitmap_header(width, height)
+  return string.pack("<c2I4I4I4I4i4i4I2I2c24", "BM", 54 + width * height * 4, 0, 54, 40, width, -height, 1, 32, "")
+end
+
 local seen_bright, widths = false, {}
 
 -- At the end of a frame, `takeScreenshot` still has the frame before, so the pixels are read instead.
 -- When the handhelds' frame blending is on, those come blended with black.
 function adapter.screenshot()
+  if adapter.windowless and timeline.frames == 0 then -- Nothing has been drawn yet.
+    local size = emu.getScreenSize()
+    return bitmap_header(size.width, size.height) .. string.rep("\0", size.width * size.height * 4)
+  end
   if not controls.at_frame_end then return emu.takeScreenshot() end
   return tasks.unhooked(function()
     local pixels, rows = emu.getScreenBuffer(), {}
@@ -55,7 +67,7 @@ function adapter.screenshot()
     end
     local width, height = widths[#pixels], #pixels // widths[#pixels]
     local layout = "<" .. ("I4"):rep(width)
-    rows[1] = string.pack("<c2I4I4I4I4i4i4I2I2c24", "BM", 54 + #pixels * 4, 0, 54, 40, width, -height, 1, 32, "")
+    rows[1] = bitmap_header(width, height)
     for row = 1, height do rows[row + 1] = layout:pack(table.unpack(pixels, (row - 1) * width + 1, row * width)) end
     return table.concat(rows)
   end)

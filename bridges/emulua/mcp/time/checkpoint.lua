@@ -29,7 +29,8 @@ function checkpoint.snapshot()
   state.frame, state.random, state.held = timeline.frame(), workspace.random, hold.held
   state.setting = { patches = patches.stored(), freezes = freezes.stored(), symbols = symbols.table().files,
     last_id = callbacks.last_id, epoch = workspace.epoch,
-    info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder } }
+    info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder,
+      capabilities = info.capabilities } }
   return machine.encode(state)
 end
 
