@@ -230,6 +230,7 @@ def test_a_bundle_or_a_folder_names_its_program(home, tmp_path, monkeypatch):
     monkeypatch.delenv("EMULUA_MESEN", raising=False)
     (tmp_path / "Mesen.app/Contents/MacOS").mkdir(parents=True)
     assert "holds no program named Mesen" in cli(home, "setup", "--mesen", tmp_path / "Mesen.app").stderr
+    assert "is not a program" in cli(home, "setup", "--mesen", ROM).stderr
     program = write_program(tmp_path / "Mesen.app/Contents/MacOS/Mesen", [sys.executable, __file__])
     assert cli(home, "setup", "--mesen", tmp_path / "Mesen.app").returncode == 0
     assert programs.require(home, "mesen") == program

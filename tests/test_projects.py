@@ -63,9 +63,11 @@ def test_each_run_reads_its_files_as_they_are_now(run, home):
     assert cli(home, "run", "-e", "require('util').name").stdout == "of the work folder\n"
 
 
-def test_it_writes_only_to_the_work_folder_and_reads_that_back(run, home):
-    assert run("mcp.save('données.txt', 'new') return io.open('données.txt'):read('a')") == "new\n"
-    assert ((run.folder / "données.txt").read_text(), (home.work / "données.txt").read_text()) == ("data", "new")
+def test_it_writes_only_to_the_work_folder_and_hides_nothing_there(run, home):
+    count = "io.open('n', 'a'):write('x'):close() return #mcp.load('n')"
+    assert (run(count), run(count)) == ("1\n", "2\n")
+    assert "lies beside the script" in run("io.open('données.txt', 'a')")
+    assert ((run.folder / "données.txt").read_text(), [file.name for file in home.work.iterdir()]) == ("data", ["n"])
     here = "local here = require('util').folder "
     for code in (
         "io.open(here .. 'x', 'w')",

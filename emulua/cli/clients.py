@@ -133,7 +133,9 @@ def add(home: Home, settings: Settings) -> None:
         document = tomlkit.parse(text)
         servers = document.setdefault(settings.container, tomlkit.table(is_super_table=True))
         own = servers.setdefault("emulua", {})
-        own.update({key: value for key, value in new.items() if value != (old or {}).get(key)})
+        if "env" in new:  # As a table of its own, it would come between the next one and its comment.
+            own.setdefault("env", tomlkit.inline_table()).update({"EMULUA_HOME": str(home.root)} if home.moved else {})
+        own.update({key: new[key] for key in ("command", "args")})
         text = tomlkit.dumps(document)
     else:
         text = _put_json(text if _plain(text).strip() else f"{text}{{}}\n", [settings.container, "emulua"], new)

@@ -40,6 +40,7 @@ def setup(client_names: tuple[str, ...], core_files: tuple[Path, ...], **named: 
     for kind, program in named.items():
         if program:
             programs.remember(home, kind, program)
+            show.note(f"{kind} will be launched from {programs.find(home, kind)}")
     for core in core_files:
         show.note(f"{core.name} will run these: {' '.join(cores.remember(home, core))}")
     settings = [clients.settings_of(name) for name in client_names]

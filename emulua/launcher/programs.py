@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from emulua import roms
 from emulua.errors import EmuluaError
 from emulua.paths import Home
 
@@ -38,8 +39,11 @@ def _remembered(home: Home, kind: str) -> Path:
 
 def remember(home: Home, kind: str, program: Path) -> None:
     """MCP clients strip most variables from a server's environment, so a file keeps the path."""
-    if not _inside(kind, program).is_file():
+    found = _inside(kind, program)
+    if not found.is_file():
         raise EmuluaError(f"{program} holds no program named {NAMES[kind][0]}")
+    if roms.is_known(found) or not os.access(found, os.X_OK):
+        raise EmuluaError(f"{found} is not a program that can be run")
     _remembered(home, kind).write_text(str(program.absolute()), "utf-8")
 
 

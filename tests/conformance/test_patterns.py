@@ -16,7 +16,7 @@ ENDLESS = {
     "set": '("a"):rep(1 << 20):match("[" .. ("b"):rep(1 << 20) .. "a]*c")',
     "long-pattern": '("a"):rep(1 << 24):match(("."):rep(1 << 23) .. "b")',
     "many-calls": 'local s = ("a"):rep(2000) while true do s:find("a*b") end',
-    "many-steps": 'local step = ("a"):rep(1 << 24):gmatch("%d") while true do step() end',
+    "many-steps": 'local step = ("a"):rep(1 << 24):gmatch("[0-9]") while true do step() end',
     "c-function": 'local s = ("a"):rep(1 << 26) while true do s:gsub(".", string.upper) end',
     "caught": 'while true do pcall(string.find, ("a"):rep(99), ("a*"):rep(99) .. "b") end',
 }

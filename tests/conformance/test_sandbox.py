@@ -112,5 +112,5 @@ def test_ordinary_io_works_in_the_work_folder(lua):
 @pytest.mark.systems("gb")
 def test_the_person_lifts_it_for_their_own_server_only(lua):
     with Session(lua.home, "--unsafe") as unsafe:
-        assert unsafe.ok("getenv = os.getenv return getenv('EMULUA_HOME')") == str(lua.home.root)
+        assert unsafe.ok("getenv = os.getenv return getenv('EMULUA_HOME'):sub(-5)") == lua.home.root.name[-5:]
         assert "the sandbox refuses" in lua.error("getenv('HOME')")

@@ -59,7 +59,7 @@ function substitutes.load(chunk, name, mode, ...)
   name = name or chunk
   local fn, problem = through_file(chunk, mode, ...)
   if not fn then
-    local shown = string.match(name, "^[=@](.*)") or '[string "' .. string.match(name, "[^\n]*") .. '..."]'
+    local shown = string.match(name, "^[=@](.*)") or string.format('[string "%s..."]', string.match(name, "[^\n]*"))
     return nil, (string.gsub(problem, "^.-(:%d+:)", function(line) return shown .. line end))
   end
   local compiled = string.dump(fn)

@@ -20,7 +20,8 @@ local NAME_BYTES = 36
 ---@param apart? boolean it is not the call's own code, so messages name its file
 ---@return string
 function errors.chunk_name(seq, code, file, apart)
-  local short = apart and " " .. text.line(string.match(file --[[@as string]], "[^/\\]*$"), NAME_BYTES) or ""
+  local name = apart and file and (string.match(file, "[^/]*/init%.lua$") or string.match(file, "[^/\\]*$"))
+  local short = name and " " .. text.line(name, NAME_BYTES) or ""
   return ("%s%s\n%d %s\n%s"):format(tasks.SNIPPET, short, seq, file and string.match(file, "[^\n]*") or "",
     text.head(code, 64 * 1024))
 end

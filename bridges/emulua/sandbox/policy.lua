@@ -89,23 +89,26 @@ local function within(name, folder)
   return name:sub(1, #folder) == folder and name:sub(#folder + 1) or nil
 end
 
----A script reads the files beside it, but for hidden ones, and those that it has written in the work folder since.
+---A script reads the files beside it, but for hidden ones.
 ---@param relative string
 ---@param use Use
 ---@return string? path in UTF-8
 ---@return string? spelt likewise, with a folder that the code page has the letters for
 local function beside_script(relative, use)
   local call = tasks.current.origin.call
-  if not call.script then return nil end
-  local folder = call.script:gsub("\\", "/"):match("^.*/")
+  local folder = call.script and call.script:gsub("\\", "/"):match("^.*/")
+  if not folder or folder == sandbox.work_folder() then return nil end
   local inner = within(relative, folder)
   local name = inner or relative
   while name:find("^%./") or inner and name:find("^/") do name = name:match("/(.*)") end
-  call.written = call.written or {}
-  if use ~= "read" then call.written[name] = true end
-  if use ~= "read" or not stays_inside(name) or ("/" .. name):find("/%.") then return nil end
+  if not stays_inside(name) or ("/" .. name):find("/%.") then return nil end
   local spelt = (call.script_folder or folder) .. name
-  if inner or not call.written[name] and files.read(names.for_io(spelt), 0) then return folder .. name, spelt end
+  if not (inner or files.read(names.for_io(spelt), 0)) then return nil end
+  if use == "read" then return folder .. name, spelt end
+  if inner then return nil end
+  -- In the work folder, it would be hidden from the next read.
+  error(("%s lies beside the script, where files are only read; write another name, or mcp.info().work_folder .. name")
+    :format(text.quote(name)), 0)
 end
 
 ---@param name any
@@ -116,8 +119,10 @@ local function resolve(name, use)
   if type(name) ~= "string" then error(("a file name must be a string, not %s"):format(type(name)), 0) end
   local work, relative = sandbox.work_folder(), name:gsub("\\", "/")
   local inner = within(relative, work)
-  local beside, spelt = beside_script(inner or relative, use)
-  if beside and not inner then return beside, spelt end
+  if not inner then
+    local beside, spelt = beside_script(relative, use)
+    if beside then return beside, spelt end
+  end
   relative = inner or relative
   if not stays_inside(relative) then
     sandbox.check(("%s, which is not a plain name inside the work folder %s")
