@@ -124,7 +124,7 @@ def test_log_lists_shows_filters_and_follows(home, embedded):
     assert "\x1b" not in table
     assert "return {1}\n\nhello\n{1}\npicture: " in cli(home, "log", "#1").stdout
     assert [entry["seq"] for entry in logged(home, "--errors")] == [2]
-    assert [entry["seq"] for entry in logged(home, "--grep", "HELLO", "--emulator", "mgba")] == [1]
+    assert [entry["seq"] for entry in logged(home, "--grep", "HELLO", "--emulator", embedded.kind)] == [1]
     assert cli(home, "log", "3").returncode == 1
     assert cli(home, "log", "5-2").returncode == 2
     command = [sys.executable, "-m", "emulua", "log", "--follow", "--json", "-n", "1"]

@@ -10,6 +10,7 @@ import emulua
 from emulua.link.messages import Request
 from tests.hosts import GAMES, HOSTS, named_by
 from tests.rigs import each, rig_on
+from tests.test_other_systems import counting_rom
 
 SHARING = each(["mgba", "bizhawk-standin", "bizhawk-real"])
 BIZHAWKS = each(["bizhawk-standin", "bizhawk-real"])
@@ -96,6 +97,14 @@ def test_a_neighbours_buttons_and_a_snippets_are_both_down(home, tmp_path, name,
 
 
 @pytest.mark.parametrize("name", BIZHAWKS)
+def test_a_neighbours_exceptions_poison_nothing(home, tmp_path, name):
+    throwing = "while true do pcall(memorysavestate.loadcorestate, 'not an id') coroutine.yield() end"
+    (tmp_path / "throwing.lua").write_text(throwing)
+    with HOSTS[name](home, tmp_path / "host").beside(tmp_path / "throwing.lua", True), emulua.connect() as game:
+        assert game.execute("mcp.wait_until(function() return mcp.read(0xC0A2) == 100 end)").value is True
+
+
+@pytest.mark.parametrize("name", BIZHAWKS)
 def test_a_function_of_a_later_bizhawk_is_closed(tmp_path, name):
     added = ["client.runprogram", "memory.read_file", "memory.write_file", "gui.drawUrl", "event.onanything"]
     later = " ".join(f"function {function}() return 'ran' end" for function in added)
@@ -107,6 +116,7 @@ def test_a_function_of_a_later_bizhawk_is_closed(tmp_path, name):
 
 
 ROMS = {"NES": "quest.nes", "SNES": "quest.sfc", "GBA": "quest.gba"}
+COUNTING = {"Genesis": ("gen", "Genplus-gx"), "PCE": ("pce", "PCEHawk")}
 NATIVELY = """package.path = [[{folder}/?.lua;]] .. package.path
     local open, tostring = io.open, tostring
     local ok, problem = pcall(loadfile([[{script}]]))
@@ -124,13 +134,19 @@ def bundled_scripts():
 @pytest.mark.parametrize("script", bundled_scripts())
 def test_a_bundled_script_runs_beside_the_bridge_and_as_a_snippet(home, tmp_path, script):
     """Its files are copied, as it may write beside them. Those that talk to other programs run only as snippets."""
-    rom = ROMS.get(script.parent.name, "quest.gb")
+    console = script.parent.name
     script = Path(shutil.copytree(script.parent, tmp_path / "Lua"), script.name)
     code, verdict = script.read_text("utf-8-sig", "replace"), tmp_path / "verdict"
     reaches_out = any(call in code for call in ("comm.", "socket", "os.execute", "io.popen", "forms.openfile"))
-    host = HOSTS["bizhawk-real"](home, tmp_path / "host", rom)
+    # On a game that is not its own, this one takes seconds for each frame, with no bridge too.
+    alone = reaches_out or script.stem == "Castlevania_Rondo_of_Blood"
+    host = HOSTS["bizhawk-real"](home, tmp_path / "host", ROMS.get(console, "quest.gb"))
+    if console in COUNTING:  # On the wrong console, a script floods BizHawk's log until the window stalls.
+        suffix, core = COUNTING[console]
+        host.rom, host.cores = tmp_path / f"count.{suffix}", [(suffix.upper(), core)]
+        host.rom.write_bytes(counting_rom(suffix))
     (tmp_path / "natively.lua").write_text(NATIVELY.format(folder=script.parent, script=script, verdict=verdict))
-    with host if reaches_out else host.beside(tmp_path / "natively.lua", True), emulua.connect() as game:
+    with host if alone else host.beside(tmp_path / "natively.lua", True), emulua.connect() as game:
         time.sleep(0.5)
         assert game.execute("mcp.wait(5) return #mcp.bytes(0, 2, 'rom')").value == 2
         result = game.send(Request(code, script.name, 700, script=str(script)))

@@ -89,7 +89,7 @@ def test_mesen_without_permissions(probe):
 @pytest.mark.parametrize(("folder", "sockets"), [("plain", True), ("it's", False)])
 def test_mesen_script_identity_and_sockets(probe, folder, sockets):
     code = f"""
-        report(debug.getinfo(1, "S").source, package.path:sub(-#"/{folder}/?.lua") == "/{folder}/?.lua",
+        report(debug.getinfo(1, "S").source, package.path:find("[/\\\\]{folder}.%?%.lua$") ~= nil,
           (pcall(require, "socket.core")))"""
     expected = "@probe.lua true true" if sockets else "@probe.lua false false"
     assert reports(probe(code, folder, sockets=sockets), 1) == [expected]
@@ -210,7 +210,7 @@ def test_mesen_pause_is_deaf(probe):
         emu.addEventCallback(function() report("frame") end, event.endFrame)""")
     reports(host, 1)
     host.do("pause")
-    wait_for(lambda: "> break" in host.console())
+    wait_for(lambda: "break" in reports(host, 0))
     time.sleep(0.3)
     seen = reports(host, 0)
     assert seen.index("break") == len(seen) - 1
@@ -363,4 +363,4 @@ def test_bizhawk_restarts_scripts(probe):
 def test_bizhawk_drops_a_flood(probe):
     host = probe("for n = 1, 150 do print('line', n) end coroutine.yield() print('later') report()")
     reports(host, 1)
-    assert host.console().splitlines()[-3:-1] == ["line\t100", "later"]
+    assert host.console().splitlines()[-2:] == ["line\t100", "later"]

@@ -16,7 +16,7 @@ function events.guarded(handler)
     if not bridge.running then return end
     local ok, result = boot.pcall(handler, ...)
     if ok then return result end
-    pcall(bridge.fail, result)
+    boot.pcall(bridge.fail, result)
   end
 end
 

@@ -192,13 +192,11 @@ function bridge.interrupt(reason)
   pads.apply()
 end
 
----Answer calls for as long as the game can or should stand still.
----@param patience? number return after so many seconds, for an emulator that can then call again
----@param paused? boolean the user has paused such an emulator, so there is no frame rate to keep
----@return "advance"|"hold"|"free" wish a snippet waits for the game; it must stand still; neither
-function bridge.serve(patience, paused)
-  if skip_poll and callbacks.count == 0 and not (calls.current or hold.held or paused ~= nil) then return "free" end
-  local ok, wish = boot.pcall(serve_and_hand_over, patience, paused)
+---@param patience? number
+---@param paused? boolean
+---@return "advance"|"hold"|"free"
+local function take_turn(patience, paused)
+  local ok, wish = pcall(serve_and_hand_over, patience, paused)
   if not ok then
     bridge.fail(wish)
     wish = "free"
@@ -207,6 +205,15 @@ function bridge.serve(patience, paused)
   advancing = wish == "advance"
   set_turbo(advancing and hold.held and host.adapter.windowless == true)
   return wish
+end
+
+---Answer calls for as long as the game can or should stand still.
+---@param patience? number return after so many seconds, for an emulator that can then call again
+---@param paused? boolean the user has paused such an emulator, so there is no frame rate to keep
+---@return "advance"|"hold"|"free" wish a snippet waits for the game; it must stand still; neither
+function bridge.serve(patience, paused)
+  if skip_poll and callbacks.count == 0 and not (calls.current or hold.held or paused ~= nil) then return "free" end
+  return tasks.unwrap(boot.pcall(take_turn, patience, paused))
 end
 
 ---Serve from a stop before an instruction.

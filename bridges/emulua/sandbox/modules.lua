@@ -107,7 +107,8 @@ local function add_require(globals)
     end
     if type(globals[name]) == "table" then return globals[name] end
     if sandbox.lifted() then return require_of_emulator(name, own.cpath) end
-    error(table.concat(tried, "\n\t") .. "\n" .. sandbox.refusal("to look further, for a native module or in other folders"), 0)
+    local refusal = sandbox.refusal("to look further, for a native module or in other folders")
+    error(table.concat(tried, "\n\t") .. "\n" .. refusal, 0)
   end
 end
 

@@ -5,7 +5,7 @@ import socket
 import time
 
 CORE = b"""
-    local call = ...
+    local call, setmetatable = ..., setmetatable
     local methods = { settimeout = function() end, setoption = function() end }
     local function wrap(number) return number and setmetatable({ number = number }, { __index = methods }) end
     function methods:accept() return wrap((call("accept", self.number))) end

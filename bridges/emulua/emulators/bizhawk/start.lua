@@ -7,6 +7,13 @@ local import = ...
 local NEEDED = { client = "getversion", console = "log", emu = "getsystemid", event = "onframeend",
   gameinfo = "getromhash", joypad = "set", memory = "read_u8", movie = "isloaded", savestate = "save" }
 
+local main = debug.getregistry()[1]
+
+---Before 2.11, a .NET exception in any script stays on the main thread's stack, and fails every later call.
+local function clear_exception()
+  if coroutine.status(main) == "suspended" then coroutine.close(main) end
+end
+
 local function run()
   local driver = import("adapter.driver")
   local bridge = import("core.bridge")
@@ -37,7 +44,10 @@ local function run()
     is_paused = function() return client.ispaused() end,
     set_paused = function(paused) (paused and client.pause or client.unpause)() end,
     needs_a_turn = pad.needs_a_turn,
-    give_turn = coroutine.yield,
+    give_turn = function()
+      coroutine.yield()
+      clear_exception()
+    end,
     patience = 0.04,
   })
 
@@ -56,5 +66,6 @@ return function()
       return ("another script has replaced BizHawk's `%s`; put emulua before it, and reboot the core"):format(name)
     end
   end
+  clear_exception()
   run()
 end
