@@ -153,7 +153,7 @@ def test_unsuitable_roms_and_programs_get_clear_errors(session, tmp_path):
         (tmp_path / "empty.zip", None, "holds 0 ROMs"),
         (GAMES / "quest.nes", "mgba", "only Game Boy and GBA"),
         (GAMES / "quest.nes", "mesen", "emulua setup --mesen PATH"),
-        (GAMES / "quest.nes", "fceux", "the kinds are mesen, mgba, bizhawk"),
+        (GAMES / "quest.nes", "fceux", "the kinds are mgba, mesen, bizhawk"),
     ]:
         answer = session.tool("emulators", action="launch", rom=str(rom), emulator=kind)
         assert answer.failed

@@ -84,7 +84,9 @@ for name in string.gmatch([[assert collectgarbage getmetatable ipairs pairs pcal
   end
 end
 
-local own, next = {}, substitutes.next
+local next = substitutes.next
+---@type table<string, any>
+local own = {}
 -- A table with more members than this is a neighbour's data, not a library.
 local MOST_MEMBERS = 400
 
