@@ -83,6 +83,8 @@ class Pcsx2(Host):
 
     def freeze(self, frozen):
         self.process.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+        threads = Path(f"/proc/{self.process.pid}/task")
+        wait_for(lambda: not frozen or all("(stopped)" in file.read_text() for file in threads.glob("*/status")))
 
 
 class Pcsx2StandIn(Pcsx2):

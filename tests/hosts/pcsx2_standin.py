@@ -17,7 +17,7 @@ COUNTER, SERIAL, MOST_REPLY, MOST_REQUEST = 0x100000, "20270101-000000", 450_000
 DATA = Path(os.environ["XDG_CONFIG_HOME"], "PCSX2")
 HAS_GAME = "-bios" in sys.argv
 TEXTS = {8: "PCSX2 v2.8.2", 11: "PS2 BIOS (USA)", 12: SERIAL, 13: "00000000", 14: ""}
-ram = bytearray(32 << 20)
+ram, cpu_thread = bytearray(32 << 20), threading.Lock()
 
 
 def count():
@@ -33,11 +33,14 @@ def later(opcode, slot):
     try:
         if opcode == 9 and file.exists():
             file.replace(f"{file}.backup")
-        with zipfile.ZipFile(file, "w" if opcode == 9 else "r") as archive:
+        with cpu_thread, zipfile.ZipFile(file, "w" if opcode == 9 else "r") as archive:
             if opcode == 9:
                 archive.writestr("eeMemory.bin", bytes(ram), zipfile.ZIP_DEFLATED, 1)
             else:
-                ram[:] = archive.read("eeMemory.bin")
+                loaded = archive.read("eeMemory.bin")
+                ram[:COUNTER] = loaded[:COUNTER]  # Requests are served while RAM is half loaded.
+                time.sleep(0.2)
+                ram[COUNTER:] = loaded[COUNTER:]
     except (OSError, KeyError, zipfile.BadZipFile) as error:
         print(error)
 

@@ -92,6 +92,8 @@ def load(connection: pine.Pine, serial: str, state: bytes) -> bool:
         connection.write(at, mark)
         connection.ask(bytes([pine.LOAD, SLOT]))
         if waiting.until(lambda: connection.read(at, len(mark)) != mark, SECONDS, 0.02):
+            # The mark goes while the rest of RAM is still loading. A save waits its turn after that.
+            _saved(connection, serial)
             return True
         connection.write(at, bytes(len(mark)))
         return False

@@ -287,8 +287,8 @@ function script.start(text, name, folder)
     package.cpath = ""
     package.preload["socket.core"] = package.preload["socket.core"] or window.socket_library
       and package.loadlib(window.socket_library, "luaopen_socket_core")
-    -- The folder is pasted into Lua source as it is, so an apostrophe in it loses the entry.
-    pcall(load(("package.path = package.path .. ';%s?.lua'"):format(folder)))
+    -- The folder is pasted into Lua source with only backslashes escaped, so an apostrophe loses the entry.
+    pcall(load(("package.path = package.path .. ';%s?.lua'"):format((folder:gsub("\\", "\\\\")))))
   else
     for library in ("io os require package dofile loadfile"):gmatch("%S+") do _G[library] = nil end
   end
