@@ -75,6 +75,7 @@ def test_it_writes_only_to_the_work_folder_and_hides_nothing_there(run, home):
         "dofile(here .. '../outside.lua')",
         "dofile('../outside.lua')",
         "io.open(here .. '.secret')",
+        "io.open(here .. 'SECRET~1')",
         "package.path = here .. '../?.lua' require('outside')",
     ):
         assert "the sandbox refuses" in run(here + code), code

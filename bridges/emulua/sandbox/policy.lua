@@ -89,7 +89,7 @@ local function within(name, folder)
   return name:sub(1, #folder) == folder and name:sub(#folder + 1) or nil
 end
 
----A script reads the files beside it, but for hidden ones.
+---A script reads the files beside it, but for hidden ones, which on Windows also have a short name such as "SSH~1".
 ---@param relative string
 ---@param use Use
 ---@return string? path in UTF-8
@@ -101,7 +101,7 @@ local function beside_script(relative, use)
   local inner = within(relative, folder)
   local name = inner or relative
   while name:find("^%./") or inner and name:find("^/") do name = name:match("/(.*)") end
-  if not stays_inside(name) or ("/" .. name):find("/%.") then return nil end
+  if not stays_inside(name) or ("/" .. name):find("/%.") or name:find("~%d") then return nil end
   local spelt = (call.script_folder or folder) .. name
   if not (inner or files.read(names.for_io(spelt), 0)) then return nil end
   if use == "read" then return folder .. name, spelt end
