@@ -52,7 +52,8 @@ file_io.methods = setmetatable({
 ---@return any ...
 local function after_collecting(change, ...)
   local done, problem, code = change(...)
-  if done or code == files.NO_SUCH_FILE then return table.unpack({ done, problem, code }, 1, done and 1 or 3) end
+  if done then return done end
+  if code == files.NO_SUCH_FILE then return nil, problem, code end
   collectgarbage()
   return change(...)
 end

@@ -81,15 +81,20 @@ function reflection.add(globals, env)
     return object
   end
 
+  ---Lua's own `debug` serves once the sandbox is lifted, but never for the snippets' globals.
+  ---@param value any
+  ---@return table
+  local function library_for(value)
+    return sandbox.lifted() and not rawequal(value, env) and debug or globals
+  end
+
   return {
     traceback = debug.traceback,
     getinfo = getinfo,
-    getmetatable = function(value)
-      return (sandbox.lifted() and not rawequal(value, env) and debug or globals).getmetatable(value)
-    end,
+    getmetatable = function(value) return library_for(value).getmetatable(value) end,
     setmetatable = function(value, meta)
       if type(value) ~= "table" then sandbox.check("debug.setmetatable, but for a table") end
-      return (sandbox.lifted() and not rawequal(value, env) and debug or globals).setmetatable(value, meta)
+      return library_for(value).setmetatable(value, meta)
     end,
   }
 end
