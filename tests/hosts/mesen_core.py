@@ -32,6 +32,20 @@ FROM_HERE = 2
 SNES_PAD, NES_PAD, GB_PAD, GBA_PAD = 1, 9, 40, 48
 PORT_1, PORT_2 = 988, 1980
 
+#: A stand-in for the GBA's BIOS, as ARM words by address. Every exception but an IRQ stops at its vector.
+GBA_BIOS = {
+    0x00: [0xEAFFFFFE] * 6,  # b .
+    0x18: [0xEA000042],  # b 0x128
+    0x128: [
+        0xE92D500F,  # push {r0-r3, r12, lr}
+        0xE3A00301,  # mov r0, #0x04000000
+        0xE28FE000,  # add lr, pc, #0
+        0xE510F004,  # ldr pc, [r0, #-4]
+        0xE8BD500F,  # pop {r0-r3, r12, lr}
+        0xE25EF004,  # subs pc, lr, #4
+    ],
+}
+
 Listener = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)
 
 
@@ -93,6 +107,15 @@ def configure(core, on):
         (1008, "I", 1),  # RAM starts as zeros
     ]
     core.SetGbaConfig(fill(blob(1048)(), *gba))
+
+
+def supply_gba_bios(home):
+    """Without a BIOS the core has zeros there, and a game is lost at its first interrupt."""
+    file = home / "Firmware" / "gba_bios.bin"
+    if not file.exists() or not file.stat().st_size:
+        file.parent.mkdir(exist_ok=True)
+        pieces = [(address, f"{len(words)}I", *words) for address, words in GBA_BIOS.items()]
+        file.write_bytes(fill(bytearray(0x4000), *pieces))
 
 
 def say(line):
@@ -244,6 +267,8 @@ def main():
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, end)
+    if command.roms[0].suffix == ".gba":
+        supply_gba_bios(home)
     core.InitDll()
     core.InitializeEmu(os.fsencode(home), None, None, True, True, True, True)
     configure(core, command.on)
