@@ -280,7 +280,8 @@ crash_calls_broken:
 
 broken: nop
 jam:    .byte 0xD3
-        ret
+.Lstuck:                                ; some emulators carry on
+        jr .Lstuck
 
 ; The program runs none of the rest of this bank.
 add_pair:

@@ -240,7 +240,7 @@ crash_calls_broken:
 
 broken: nop
 jam:    .inst 0xE7F000F0
-        bx lr
+        b .                             @ Mesen takes it for a load, and carries on
 
 @ The program runs none of the rest of the ARM code.
 add_pair:
