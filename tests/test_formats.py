@@ -287,7 +287,7 @@ def test_the_report_is_capped_and_counts_all():
 @pytest.mark.parametrize(
     ("service", "data", "message"),
     [
-        ("symbols", b"\x7fELF\1\1\1\0\0\0", "this is an ELF file.*nm game.elf"),
+        ("symbols", b"\x7fELF\1\1\1\0\0\0", "ELF file is damaged or cut short"),
         ("symbols", bytes(range(256)), "is not text"),
         ("symbols", b"", "has no symbols"),
         ("symbols", b"; only this\n80=A", "has no symbols.*line 2, '80=A'"),

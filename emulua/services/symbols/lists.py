@@ -1,21 +1,10 @@
-"""Reads symbol files. docs/formats.md lists what is accepted."""
+"""Lists with a name and an address on each line, as most assemblers and debuggers write them."""
 
 import re
-from typing import Any, NamedTuple
 
 from emulua.services.lines import Lines, UnusableLineError
-
-
-class Symbol(NamedTuple):
-    name: str
-    #: On the CPU's bus, or an offset into `space` if there is one.
-    address: int
-    bank: int | None = None
-    #: A region's name.
-    space: str | None = None
-    #: A number, which must label no code.
-    constant: bool | None = None
-
+from emulua.services.symbols import sdcc
+from emulua.services.symbols.rows import MARKER, NUMBER, Found, Symbol, checked_name, checked_number
 
 # The names in capitals are from Mesen 1 and Mesen-S, and the rest are Mesen 2's MemoryType.
 _MESEN_MEMORIES = {
@@ -50,29 +39,16 @@ _DIALECTS = [
     # RGBDS, WLA and no$. What follows the name is ignored, unless the "name" is a column of numbers.
     _pattern(r"(?:(?P<bank>X+):)?(?P<address>X+) (?(bank)|(?!X{4,} ))(?P<name>[^\s,]+)(?:,X+)?(?: .*)?"),
     _pattern(r"(?i:al (?:C:)?)(?P<address>X+) \.?(?P<name>\S+)"),  # ld65's VICE labels
-    _pattern(r"(?P<memory>[A-Za-z]\w*):(?P<address>X+)(?:-X+)?:(?P<name>[^:]*)(?::.*)?"),  # Mesen
+    _pattern(r"(?P<memory>[A-Za-z]\w*):(?P<address>X+)(?:-(?P<last>X+))?:(?P<name>[^:]*)(?P<note>:.*)?"),  # Mesen
 ]
 _NO_SYMBOL = re.compile(r"#|SYMBOL TABLE:$|[Uvw] \S+$|[^:]*:\s+file format ")
 
-_MARKER = re.compile(
-    r"""\.?gcc2_compiled\.|__gnu_compiled_\w+|\$[atdx](?:\..*)?    # GCC's, and ARM's mapping symbols
-    | \.(?:text|data|rodata|bss|arm|thumb|code|pool|image) | \.[a-z]+:[0-9A-Fa-f]+(?::\w+)?    # sections, and no$'s
-    | [AC]\$[^$]*\$.*    # SDCC's source lines
-    | [+-]+ | :(?:pos|neg)_\w+ | 0    # anonymous labels, and armips' first line
-    """,
-    re.VERBOSE,
-)
-#: Sizes and bank numbers, which WLA, SDCC and ld65 write as if they were addresses.
-_NUMBER = re.compile(r"_sizeof_|l__[A-Z]|___bank_|__\w+_(?:SIZE|FILEOFFS)__$")
-_NAME = re.compile(r"(?!\d)[\w.@$:?][\w.@$:?#-]*")
 _ESCAPE = re.compile(r"\\(?:u([0-9A-Fa-f]{4})|U([0-9A-Fa-f]{8}))")
 
 
-def parse(data: bytes) -> dict[str, Any]:
-    """The symbols in the file's order. One name may have several places."""
-    if data.startswith(b"\x7fELF"):
-        raise ValueError("this is an ELF file, not a list of symbols; make one with `nm game.elf > game.sym`")
-    lines, section = Lines(data), "labels"
+def read(lines: Lines) -> Found:
+    """The symbols in the file's order."""
+    section = "labels"
     found: list[Symbol] = []
     for number, whole in lines:
         line = whole.partition(";")[0].rstrip(" \t")
@@ -80,21 +56,14 @@ def parse(data: bytes) -> dict[str, Any]:
             section = line[1:-1].lower()
         elif line and section in _SECTIONS:
             try:
-                if symbol := _read(line):
+                if symbol := _read(line, whole):
                     found.append(symbol._replace(constant=True) if _SECTIONS[section] else symbol)
             except UnusableLineError as error:
                 lines.skip(number, str(error))
-    if not found:
-        raise lines.refusal("the file has no symbols in a known format (RGBDS, WLA, no$gba, nm, objdump, ld65, Mesen)")
-    symbols = dict.fromkeys(_mark_constants(found))
-    rows = [
-        {field: value for field, value in zip(Symbol._fields, symbol, strict=True) if value is not None}
-        for symbol in symbols
-    ]
-    return {"symbols": rows} | lines.report()
+    return sdcc.digest(_mark_constants(found))
 
 
-def _read(line: str) -> Symbol | None:
+def _read(line: str, whole: str) -> Symbol | None:
     """None for a line that is well formed but names nothing."""
     for dialect in _DIALECTS:
         if match := dialect.fullmatch(line):
@@ -107,17 +76,20 @@ def _read(line: str) -> Symbol | None:
         raise UnusableLineError('expected a hex address and a name, as in "01:4A20 name"')
     fields = match.groupdict()
     name, kind, memory = fields["name"].strip(" \t"), fields.get("kind"), fields.get("memory", "G").lower()
-    if not name or kind in ("N", "*UND*") or "d" in fields.get("flags", "") or _MARKER.fullmatch(name):
+    if not name or kind in ("N", "*UND*") or "d" in fields.get("flags", "") or MARKER.fullmatch(name):
         return None
     if memory not in _SPACES:
         raise UnusableLineError("its kind of memory has no region")
     address, bank = int(fields["address"], 16), int(fields["bank"], 16) if fields.get("bank") else None
-    if (address | (bank or 0)) >> 32:
-        raise UnusableLineError("a number is over 32 bits")
-    if not _NAME.fullmatch(_ESCAPE.sub("_", name)):
-        raise UnusableLineError("that is not a valid name")
-    constant = kind in ("A", "a", "*ABS*") or bool(_NUMBER.match(name))
-    return Symbol(_ESCAPE.sub(_unescape, name), address, bank, _SPACES[memory], constant or None)
+    checked_number(address | (bank or 0))
+    if not sdcc.is_line(name):
+        checked_name(_ESCAPE.sub("_", name))
+        name = _ESCAPE.sub(_unescape, name)
+    constant = kind in ("A", "a", "*ABS*") or bool(NUMBER.match(name))
+    size = max(checked_number(int(fields["last"], 16)) + 1 - address, 0) if fields.get("last") else None
+    # In Mesen's comments, a semicolon is text.
+    note = whole.split(":", 3)[3].replace("\\n", "\n").strip() if fields.get("note") else None
+    return Symbol(name, address, bank, _SPACES[memory], constant or None, size or None, note or None)
 
 
 def _unescape(escape: re.Match[str]) -> str:
@@ -128,14 +100,9 @@ def _unescape(escape: re.Match[str]) -> str:
 
 
 def _mark_constants(symbols: list[Symbol]) -> list[Symbol]:
-    """Mark those that only the rest of the file gives away: RGBDS's have no bank where labels do, and SDCC's
-    `b_main` is the bank of `_main`."""
-    banked = {symbol.name for symbol in symbols if symbol.bank is not None and symbol.address <= 0xFFFF}
-    if not banked:
+    """Only the rest of the file gives RGBDS's away: they have no bank where labels do."""
+    if not any(symbol.bank is not None and symbol.address <= 0xFFFF for symbol in symbols):
         return symbols
     return [
-        symbol._replace(constant=True)
-        if (symbol.bank is None and not symbol.space) or (symbol.name.startswith("b_") and symbol.name[1:] in banked)
-        else symbol
-        for symbol in symbols
+        symbol._replace(constant=True) if symbol.bank is None and not symbol.space else symbol for symbol in symbols
     ]
