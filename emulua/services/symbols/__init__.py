@@ -1,6 +1,6 @@
 """Reads symbol files and debug information. docs/formats.md lists what is accepted."""
 
-import re
+from collections.abc import Callable
 from typing import Any
 
 from emulua.services.lines import Lines
@@ -11,9 +11,6 @@ from emulua.services.symbols.source_lines import pack
 _MOST_TEXT_MIB = 64
 _MOST_ELF_MIB = 128
 _FORMATS = "RGBDS, WLA, no$gba, nm, objdump, ld65, Mesen, SDCC, a GNU ld map, ELF"
-_READERS = {"ld65": ld65.read, "sdcc": sdcc.read, "gnu_map": gnu_map.read}
-#: A line that only one format has.
-_SIGNS = re.compile(rf"(?P<ld65>version\s+major=)|(?P<sdcc>{sdcc.DEFINITION.pattern})|(?P<gnu_map>{gnu_map.HEADING})")
 
 
 def parse(data: bytes) -> dict[str, Any]:
@@ -39,10 +36,24 @@ def _read_elf(data: bytes) -> tuple[Found, dict[str, Any]]:
 
 def _read_text(data: bytes) -> tuple[Found, dict[str, Any]]:
     lines = Lines(data)
-    sign = next(filter(None, (_SIGNS.match(line) for _, line in lines)), None)
-    read = _READERS[str(sign.lastgroup)] if sign else lists.read
+    read = _reader(lines)
     found = read(lines)
     if not found.symbols:
         lack = f"the file has no symbols in a known format ({_FORMATS})"
         raise lines.refusal(lack if read is lists.read else "the file has no symbols")
     return found, lines.report()
+
+
+def _reader(lines: Lines) -> Callable[[Lines], Found]:
+    definitions = others = 0
+    for _, line in lines:
+        if ld65.HEADING.match(line):
+            return ld65.read
+        if line.startswith(gnu_map.HEADING):
+            return gnu_map.read
+        # A .noi has no heading, and in a plain list DEF is an address.
+        if sdcc.DEFINITION.match(line):
+            definitions += 1
+        elif not line.startswith(sdcc.IGNORED):
+            others += 1
+    return sdcc.read if definitions > others else lists.read

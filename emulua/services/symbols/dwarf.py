@@ -21,7 +21,7 @@ from emulua.services.symbols.limits import Metered, RefusalError
 from emulua.services.symbols.source_lines import Span, checked_path
 
 _MOST_DEBUG_MIB = 256
-_MOST_LINES_MIB = 8
+_MOST_PARSED_MIB = 8
 _MOST_UNIT_MIB = 1
 _MOST_FILES = 50_000
 _ADVICE = "`objcopy --strip-debug` makes a copy whose names load"
@@ -31,7 +31,7 @@ _PATH_FORMS = {"DW_FORM_string", "DW_FORM_strp", "DW_FORM_line_strp"}
 
 
 def spans(elf: ELFFile, sections: list[Section]) -> list[Span]:
-    if not {".debug_info", ".debug_line", ".zdebug_line"} & {section.name for section in sections}:
+    if not {".debug_line", ".zdebug_line"} & {section.name for section in sections}:
         return []
     _check_sizes(sections)
     dwarf = _open(elf)
@@ -57,8 +57,14 @@ def _check_sizes(sections: list[Section]) -> None:
         raise ValueError("a compressed section has no size")
     if sum(section.data_size for section in debug) > _MOST_DEBUG_MIB << 20:
         raise RefusalError(f"the ELF file's debug sections are over the limit of {_MOST_DEBUG_MIB} MiB; {_ADVICE}")
-    if any(section.name == ".debug_line" and section.data_size > _MOST_LINES_MIB << 20 for section in debug):
-        raise RefusalError(f"the ELF file's line tables are over the limit of {_MOST_LINES_MIB} MiB; {_ADVICE}")
+    for section in debug:
+        if section.name in (".debug_line", ".debug_abbrev") and section.data_size > _MOST_PARSED_MIB << 20:
+            raise RefusalError(f"the ELF file's {section.name} is over the limit of {_MOST_PARSED_MIB} MiB; {_ADVICE}")
+
+
+def _check_files(count: int) -> None:
+    if count > _MOST_FILES:
+        raise RefusalError(f"the ELF file is over the limit of {_MOST_FILES:,} source files; {_ADVICE}")
 
 
 def _open(elf: ELFFile) -> DWARFInfo:
@@ -83,8 +89,13 @@ def _open(elf: ELFFile) -> DWARFInfo:
 def _units(dwarf: DWARFInfo) -> Iterator[CompileUnit]:
     """One for each line table."""
     seen = set()
-    for unit in dwarf.iter_CUs() if dwarf.debug_info_sec and dwarf.debug_line_sec else ():
-        table = unit.get_top_DIE().attributes.get("DW_AT_stmt_list")
+    for count, unit in enumerate(dwarf.iter_CUs() if dwarf.debug_info_sec and dwarf.debug_line_sec else (), 1):
+        _check_files(count)
+        top = unit.get_top_DIE()
+        # Attributes may take no bytes, and every unit may share them.
+        if top.abbrev_code and len(unit.get_abbrev_table().get_abbrev(top.abbrev_code)["attr_spec"]) > 64:
+            raise ValueError("a unit has too many attributes")
+        table = top.attributes.get("DW_AT_stmt_list")
         if table and table.value not in seen:
             seen.add(table.value)
             _check_table(dwarf, unit, table.value)
@@ -92,16 +103,16 @@ def _units(dwarf: DWARFInfo) -> Iterator[CompileUnit]:
 
 
 def _check_table(dwarf: DWARFInfo, unit: CompileUnit, offset: int) -> None:
-    assert dwarf.debug_line_sec
+    section = dwarf.debug_line_sec
+    assert section
     fields = unit.structs.Dwarf_lineprog_header.subcons
     names = [field.name for field in fields]
 
     def header_up_to(name: str) -> Any:
-        assert dwarf.debug_line_sec
-        return struct_parse(Struct("header", *fields[: names.index(name) + 1]), dwarf.debug_line_sec.stream, offset)
+        return struct_parse(Struct("header", *fields[: names.index(name) + 1]), section.stream, offset)
 
     header = header_up_to("version")
-    if offset + header.unit_length > dwarf.debug_line_sec.size:
+    if offset + header.unit_length > section.size:
         raise ValueError("a line table passes the end of its section")
     if header.unit_length > _MOST_UNIT_MIB << 20:
         raise RefusalError(f"one source file's line table is over the limit of {_MOST_UNIT_MIB} MiB; {_ADVICE}")
@@ -122,8 +133,7 @@ def _sequences(dwarf: DWARFInfo, unit: CompileUnit, known: dict[str, str]) -> It
     for number in {row.file for row in rows}:
         path = _path(unit, program, number)
         paths[number] = known.setdefault(path, path)
-        if len(known) > _MOST_FILES:
-            raise RefusalError(f"the ELF file is over the limit of {_MOST_FILES:,} source files; {_ADVICE}")
+        _check_files(len(known))
     sequence: list[Span] = []
     for row, following in pairwise(rows):
         if not row.end_sequence and following.address > row.address:

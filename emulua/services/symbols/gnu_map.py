@@ -16,7 +16,7 @@ _ASSIGNMENT = re.compile(r"(?:(?:PROVIDE|HIDDEN|PROVIDE_HIDDEN) ?\()?(\S++)\s++[
 #: With -ffunction-sections and -fdata-sections, these are all that a map shows of statics.
 _OWN_SECTION = re.compile(
     r"\.(?:text|s?data|rodata|s?bss)\.(?:(?:startup|unlikely|hot|exit|rel\.ro|rel)\.)?+(?:local\.)?+"
-    r"(?!(?:startup|unlikely|hot|exit|ro|local|cst\d+)$|(?:.*\.)?str\d+\.\d+$)([A-Za-z_][\w.]*)"
+    r"(?!(?:startup|unlikely|hot|exit|ro|local|__stub|cst\d+)$|(?:.*\.)?str\d+\.\d+$)([A-Za-z_][\w.]*)"
 )
 
 

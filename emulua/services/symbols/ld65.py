@@ -21,6 +21,7 @@ from emulua.services.symbols.source_lines import Span
 _Record = dict[str, str]
 _T = TypeVar("_T")
 
+HEADING = re.compile(r"version\s+major=")
 _FIELD = re.compile(r'(?<!\w)(\w++)=(?:"([^"]*+)"|([^,\s]*+))')
 _KINDS = {"version", "info", "csym", "file", "lib", "line", "mod", "scope", "seg", "span", "sym", "type"}
 #: By a line's type: C comes before the assembly that was made of it, and that before a macro's body.
@@ -125,7 +126,7 @@ class _DebugFile:
     def _check_whole(self) -> None:
         if next(self._each("version", lambda version: version["major"]), None) != "2":
             raise ValueError("the file is not in version 2 of ld65's debug format; link it with cc65 2.14 or later")
-        # The other counts include what libraries have and the program does not.
+        # Symbols come last, but for types.
         promised = next(self._each("info", lambda info: _number(info["sym"])), None)
         if promised == 0:
             raise ValueError("the file has no symbols; assemble and compile with -g")

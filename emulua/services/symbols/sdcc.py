@@ -8,6 +8,8 @@ from emulua.services.symbols.rows import NUMBER, Found, Symbol, checked_name, ch
 from emulua.services.symbols.source_lines import Span
 
 DEFINITION = re.compile(r"DEF\s++(\S++)\s++0[xX]([0-9A-Fa-f]++)")
+#: NoICE's other commands, and comments.
+IGNORED = ("LOAD", "FILE", "LINE", "FUNC", "SFUNC", "ENDF", "DEFS", ";", "#")
 _C_LINE = re.compile(r"C\$([^$]++)\$([0-9]{1,9})\$")
 #: `G$main$0$0` is a global, `Ffile$name$0$0` a static, and `Lfile.function$name$1_0$3` a function's static.
 #: With an X before it, it is a function's last instruction.
@@ -21,7 +23,7 @@ def read(lines: Lines) -> Found:
         try:
             if match := DEFINITION.fullmatch(line.partition(";")[0].rstrip()):
                 symbols.append(_symbol(match[1], checked_number(int(match[2], 16))))
-            elif not line.startswith(("LOAD", "FILE", "LINE", "FUNC", "SFUNC", "ENDF", "DEFS", ";", "#")):
+            elif not line.startswith(IGNORED):
                 raise UnusableLineError('expected a definition, as in "DEF _main 0x200"')
         except UnusableLineError as error:
             lines.skip(number, str(error))
