@@ -55,6 +55,7 @@ end
 local function set_workspace_aside()
   local kept = move_fields(workspace, {})
   workspace.string_methods, workspace.file_methods = kept.string_methods, kept.file_methods
+  workspace.rehearsing = true
   tasks.on_host(environment.start, library.new())
   return function()
     move_fields(workspace, {})

@@ -7,6 +7,7 @@ local limits = import("base.limits")
 local battery = import("machine.battery")
 local map = import("machine.map")
 local symbols = import("machine.symbols")
+local lines = import("machine.symbols.lines")
 local check = import("values.check")
 
 interrupts.allow()
@@ -77,7 +78,7 @@ end
 ---@param name string
 ---@return Place?
 local function named(name)
-  local found = symbols.table().places[name]
+  local found = symbols.named(name)
   if not (found and found[2]) then return found and found[1] end
   local choices = {}
   for index, place in ipairs(found) do choices[index] = places.describe(place) end
@@ -117,12 +118,17 @@ local function parse(written)
   local bank = left and (number_in(left) or number_in("$" .. left))
   local address = right and (number_in(right) or number_in("$" .. right))
   if bank and address then return in_bank(bank, address) end
+  local line = left and not (host.game().regions[left] or host.game().memories[left]) and right:match("^%d+$")
+  line = line and math.tointeger(tonumber(line))
+  place = line and lines.place(left, line)
+  if place then return place end
+  if line and left:find("%.%a%w*$") then error(lines.lack(left), 0) end
   if address then
     return { region = places.region(left), offset = number_in(right)
       or error(('write that offset with its base, as in "%s:0x%s"'):format(left, right), 0) }
   end
   return named(short) or number_in(short) and { address = number_in(short) }
-    or error(("unknown symbol %s; %s"):format(check.show(written), next(symbols.table().places)
+    or error(("unknown symbol %s; %s"):format(check.show(written), symbols.any_loaded()
       and "mcp.symbols() lists those loaded"
       or 'write a place as 0xC0A2, "09:7450" or "rom:0x8009", or load mcp.symbols(file)'), 0)
 end
@@ -149,7 +155,7 @@ function places.behind(place)
   if region and offset and not region.is_io then return region, offset end
 end
 
----@param value any an address, a symbol, "bank:address", "region:offset", or a hit
+---@param value any an address, a symbol, "bank:address", "region:offset", "file:line", or a hit
 ---@param length integer it is checked that so many bytes follow
 ---@param region_name? any makes a number an offset
 ---@return Place

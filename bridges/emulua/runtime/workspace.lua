@@ -9,6 +9,10 @@
 ---@field file_methods table likewise, for a file
 ---@field random integer[] the state of `math.random`
 ---@field symbols? SymbolTable
+---@field labels? LabelStore
+---@field copied_labels? LabelStore a replay's
+---@field request? table the latest to start, for which hooks work
+---@field rehearsing? true
 ---@field unnamed_state? State
 ---@field cut_reply? table
 ---@field coverage_mark? string

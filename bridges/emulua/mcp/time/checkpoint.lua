@@ -6,7 +6,8 @@ local capabilities = import("machine.capabilities")
 local freezes = import("machine.freezes")
 local patches = import("machine.patches")
 local machine = import("machine.state")
-local symbols = import("machine.symbols")
+local symbol_files = import("machine.symbols.files")
+local labels = import("machine.symbols.labels")
 local callbacks = import("runtime.callbacks")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
@@ -27,8 +28,8 @@ local asleep_at
 function checkpoint.snapshot()
   local state, info = machine.save(), import("mcp.replies").info()
   state.frame, state.random, state.held = timeline.frame(), workspace.random, hold.held
-  state.setting = { patches = patches.stored(), freezes = freezes.stored(), symbols = symbols.table().files,
-    last_id = callbacks.last_id, epoch = workspace.epoch,
+  state.setting = { patches = patches.stored(), freezes = freezes.stored(), symbols = symbol_files.asked_for(),
+    labels = msgpack.bytes(labels.recorded()), last_id = callbacks.last_id, epoch = workspace.epoch,
     info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder,
       capabilities = info.capabilities } }
   return machine.encode(state)
@@ -62,6 +63,7 @@ function checkpoint.restore(data, keep_running, save)
   if not ok then error(problem, 0) end
   timeline.renumber(state.frame)
   if state.random then workspace.random = state.random else random.randomseed(state.seed) end
+  if replaying then labels.replay(state.setting and state.setting.labels or "") end
   if replaying and state.setting then restore_setting(state.setting) end
   hold.release()
   if state.held or not keep_running then hold.take() end

@@ -1,0 +1,14 @@
+-- The NES's registers.
+
+---@type Hardware
+return {
+  prefix = "",
+  width = 1,
+  mesen_bus = "NesMemory",
+  rows = {
+    [0x2000] = "PPUCTRL PPUMASK PPUSTATUS OAMADDR OAMDATA PPUSCROLL PPUADDR PPUDATA",
+    [0x4000] = "SQ1_VOL SQ1_SWEEP SQ1_LO SQ1_HI SQ2_VOL SQ2_SWEEP SQ2_LO SQ2_HI",
+    [0x4008] = "TRI_LINEAR - TRI_LO TRI_HI NOISE_VOL - NOISE_LO NOISE_HI",
+    [0x4010] = "DMC_FREQ DMC_RAW DMC_START DMC_LEN OAMDMA SND_CHN JOY1 JOY2",
+  },
+}
