@@ -35,6 +35,7 @@ class Home:
         self.saves = self.root / "saves"
         self.launched_saves = self.saves / "launched"
         self.identities = self.root / "identities"
+        self.labels = self.root / "labels"
         #: Has a folder for each launch, and for each client that replays.
         self.scratch = self.root / "scratch"
 

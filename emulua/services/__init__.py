@@ -1,6 +1,6 @@
 """What a snippet asks its client for, because Python has the libraries.
 
-A service is a function of its arguments alone, so a question may be asked twice. It raises ValueError for bad
+A question may be asked twice, so the second time a service must change nothing. It raises ValueError for bad
 input, and the snippet gets those words as its error.
 """
 
@@ -17,6 +17,8 @@ from emulua.errors import EmuluaError
 #: Each is imported when it is first asked for.
 SERVICES = {
     "disassemble": "emulua.services.disassembly:listings",
+    "files": "emulua.services.work_folder:listing",
+    "label": "emulua.services.labels:append",
     "symbols": "emulua.services.symbols:parse",
     "tbl": "emulua.services.tbl:parse",
 }

@@ -69,9 +69,10 @@ function places.written(place, seen)
 end
 
 ---@param place Place
+---@param seen? table as for `map.address_of`
 ---@return string
-function places.describe(place)
-  local written = places.written(place)
+function places.describe(place, seen)
+  local written = places.written(place, seen)
   return type(written) == "string" and written or ("0x%X"):format(written)
 end
 

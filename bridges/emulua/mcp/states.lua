@@ -48,20 +48,23 @@ function states.file_name(name)
 end
 
 ---@param file string
+---@param length? integer
 ---@return string? data
-local function read(file)
-  return files.read(path(file, "read")) or files.read(path(file .. ".old", "read"))
+local function read(file, length)
+  return files.read(path(file, "read"), length) or files.read(path(file .. ".old", "read"), length)
 end
 
 ---@param file string
 local function add_to_index(file)
   local index = files.read(path(INDEX, "read")) or ""
+  if ("\n" .. index):find("\n" .. file .. "\n", 1, true) then return end -- A deleted state leaves its line.
   if select(2, index:gsub("\n", "")) >= limits.states then
     local count
     index = index:gsub("([^\n]*)\n", function(old) return not files.read(path(old, "read"), 0) and "" or nil end)
     index, count = index:gsub("\n", "\n")
     if count >= limits.states then
-      error(("there are already %d saved states; reuse a name, or delete files in %s"):format(count, home.states), 0)
+      error(("there are already %d saved states; reuse a name, use mcp.states{delete = name}, or delete files in %s")
+        :format(count, home.states), 0)
     end
     files.replace(path(INDEX, "write"), index)
   end
@@ -84,21 +87,68 @@ function states.save_state(name)
   workspace.unnamed_state = machine.save()
 end
 
+---@return fun(): string? file
+local function indexed()
+  return string.gmatch(files.read(path(INDEX, "read")) or "", "[^\n]+")
+end
+
+---@return string[] names of this game's states, oldest first
+local function list()
+  local ending, names, seen = "@" .. host.game_key() .. ".state", {}, {}
+  for file in indexed() do
+    if file:sub(-#ending) == ending and not seen[file] and read(file, 0) then
+      seen[file] = true
+      names[#names + 1] = file:sub(1, -#ending - 1):gsub("%%(%x%x)", function(hex)
+        return string.char(tonumber(hex, 16))
+      end)
+    end
+  end
+  return names
+end
+
+---@param name any
+local function refuse_unknown(name)
+  local names = list()
+  error(("no state is named %s; this game has: %s")
+    :format(check.show(name), names[1] and table.concat(names, ", ", math.max(#names - 19, 1)) or "none"), 0)
+end
+
+---Another game's state of this name is passed on, to be refused for what it is; best, another build's of this game.
 ---@param name any
 ---@return State
 local function find(name)
   local prefix, file = states.file_name(name)
-  local data, known = read(file), {}
-  for other in (not data and files.read(path(INDEX, "read")) or ""):gmatch("[^\n]+") do
-    -- Another game's state of this name is passed on, to be refused for what it is.
-    data = other:sub(1, #prefix) == prefix and read(other) or data
-    if other:match("@.*") == file:match("@.*") then known[#known + 1] = other:match("[^@]*") end
-  end
+  local data, of_other_build = read(file), nil
   if data then return machine.decode(data) end
-  local names = table.concat(known, ", ", math.max(#known - 19, 1)):gsub("%%(%x%x)", function(hex)
-    return string.char(tonumber(hex, 16))
-  end)
-  error(("no state is named %s; this game has: %s"):format(check.show(name), known[1] and names or "none"), 0)
+  for other in indexed() do
+    local found = other:sub(1, #prefix) == prefix and read(other)
+    if found then
+      local whole, state = pcall(machine.decode, found)
+      data, of_other_build = found, whole and machine.is_other_build(state) and state or of_other_build
+    end
+  end
+  if not data then refuse_unknown(name) end
+  return of_other_build or machine.decode(data --[[@as string]])
+end
+
+---@param name any
+local function delete(name)
+  local _, file = states.file_name(name)
+  if not read(file, 0) then refuse_unknown(name) end
+  for _, each in ipairs({ file .. ".old", file }) do
+    local removed, problem, code = os.remove(path(each, "write"))
+    if not removed and code ~= files.NO_SUCH_FILE then
+      error(("the state could not be deleted: %s"):format(files.cause(problem --[[@as string]])), 0)
+    end
+  end
+end
+
+---@param options? {delete?: string}
+---@return string[] names of those that are left
+function states.states(options)
+  local unwanted = check.options(options, "delete").delete
+  if unwanted ~= nil then delete(unwanted) end
+  return list()
 end
 
 ---@param name? string

@@ -27,8 +27,9 @@ local index = {
 ---@param fn function
 function index.build(fn, ...)
   tasks.atomic(function(...)
+    local task, began = tasks.current, os.clock()
     fn(...)
-    if tasks.current then tasks.current.started = nil end
+    if task and task.started then task.started = task.started + os.clock() - began end
   end, ...)
 end
 
@@ -60,11 +61,11 @@ function index.new()
   return { places = {}, at = {}, sorted = {} }
 end
 
----@param other? Named
+---@param other? Place
 ---@param memory string
 ---@param position integer
 ---@return boolean
-local function lies_at(other, memory, position)
+function index.lies_at(other, memory, position)
   if not other then return false end
   local its_memory, its_position = index.position(other)
   return its_position == position and its_memory == memory
@@ -79,7 +80,8 @@ function index.add(known, named)
   local others = known.places[named.name]
   if not others then
     known.places[named.name] = { named }
-  elseif not (others[3] or lies_at(others[1], memory, position) or lies_at(others[2], memory, position)) then
+  elseif not (others[3] or index.lies_at(others[1], memory, position)
+    or index.lies_at(others[2], memory, position)) then
     others[#others + 1] = named -- A fourth place changes nothing about what is asked.
   end
   if named.constant then return end
@@ -161,7 +163,7 @@ function index.reach(named)
   if not region then region, offset = index.fixed(named.address) end
   if region and offset then
     local bank = region.is_rom and (named.bank_size or host.game().console.rom_bank) or nil
-    for _, area in ipairs(areas.all()) do bank = bank or area.memory == region and area.bank or nil end
+    for _, area in ipairs(areas.all()) do bank = bank or area.memory.name == region.name and area.bank or nil end
     return math.min(region.is_io and 1 or region.is_rom and ROM_REACH or RAM_REACH,
       bank and bank - offset % bank or region.size)
   end

@@ -12,6 +12,7 @@ local workspace = import("runtime.workspace")
 
 ---@class LabelStore
 ---@field names NameIndex
+---@field ever table<string?, true> each name that it has had
 ---@field game? string the identity whose file it follows
 ---@field regions? table the game's when it was read; some show their save memory late
 ---@field bytes integer how much of that it holds
@@ -31,7 +32,7 @@ host.on_game_change(function() workspace.labels, workspace.copied_labels = nil, 
 
 ---@return LabelStore
 local function empty()
-  return { names = index.new(), bytes = 0, last = "" }
+  return { names = index.new(), ever = {}, bytes = 0, last = "" }
 end
 
 ---@param place Place
@@ -44,12 +45,12 @@ local function line_of(place, name, note)
 end
 
 ---A line that makes no sense, or names a memory that this emulator does not show, is passed over.
----@param known NameIndex
+---@param store LabelStore
 ---@param line string
-local function apply(known, line)
+local function apply(store, line)
   local memory, digits, name, note = match(line, "^([^\t:]*):?0x(%x+)\t([^\t]*)\t([^\r\n]*)")
   if not memory or #digits > 8 then return end
-  local game, number = host.game(), tonumber(digits, 16)
+  local known, game, number = store.names, host.game(), tonumber(digits, 16)
   local region = game.regions[memory] or game.memories[memory]
   if memory ~= "" and not (region and number < region.size) then return end
   ---@type Named
@@ -59,6 +60,7 @@ local function apply(known, line)
   if name == "" then return end
   index.remove(known, (known.places[name] or {})[1])
   index.add(known, named)
+  store.ever[name] = true
 end
 
 ---@param store LabelStore
@@ -70,7 +72,7 @@ local function take(store, added)
       store.problem = ("%s/labels/%s.txt is from a later release of emulua, or has lost its first line")
         :format(home.utf8_root, store.game)
     end
-    if not store.problem then apply(store.names, line) end
+    if not store.problem then apply(store, line) end
     store.bytes, store.last = store.bytes + #line + 1, line .. ending
   end
 end
@@ -139,7 +141,7 @@ end
 function labels.replay(lines)
   index.build(function()
     local copy = empty()
-    for line in gmatch(lines, "[^\n]+") do apply(copy.names, line) end
+    for line in gmatch(lines, "[^\n]+") do apply(copy, line) end
     copy.owner, workspace.copied_labels = borrower(), copy
   end)
 end
@@ -166,7 +168,7 @@ end
 ---@param note? string
 function labels.change(place, name, note)
   local store, line = labels.store(), line_of(place, name, note)
-  if store.owner then return tasks.atomic(apply, store.names, line) end
+  if store.owner then return tasks.atomic(apply, store, line) end
   services.ask("label", { identity = store.game, line = line, since = store.bytes })
   stored(true)
 end
