@@ -87,9 +87,11 @@ def test_registers_have_names_in_their_mirrors(home, game, address, name):
 
 def test_ld65s_offsets_give_the_bank(home):
     symbols = [
+        row("_fixed", 0xC004),
         row("_fixed", 0xC004, file_offset=0xC014),
         row("_far", 0x8004, file_offset=0x4014),
         row("_copied", 0x300, file_offset=0x110),
+        row("_far", 0x8004),  # As a label file of the same build has it.
     ]
     lines = {
         "files": ["src/main.c", "a\\util.c", "b/util.c"],

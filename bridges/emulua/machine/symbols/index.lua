@@ -71,6 +71,21 @@ function index.lies_at(other, memory, position)
   return its_position == position and its_memory == memory
 end
 
+---@param one Place
+---@param other Place
+---@return boolean whether it is only a switched address at which the other can show
+local function is_vaguer(one, other)
+  local shows = false
+  if one.region or not other.region then return false end
+  areas.each_address(other.region, other.offset, function(address, area)
+    shows = shows or area.bank ~= nil and address == one.address
+  end, true)
+  return shows
+end
+
+-- More for one name change nothing about what is asked.
+local MOST_PLACES = 3
+
 ---Of several names at one position the first is shown, unless only a later one has a size: that is a function or a
 ---variable, and the others are often a linker's marks.
 ---@param known NameIndex
@@ -80,9 +95,15 @@ function index.add(known, named)
   local others = known.places[named.name]
   if not others then
     known.places[named.name] = { named }
-  elseif not (others[3] or index.lies_at(others[1], memory, position)
-    or index.lies_at(others[2], memory, position)) then
-    others[#others + 1] = named -- A fourth place changes nothing about what is asked.
+  else
+    local slot = #others + 1
+    for number, other in ipairs(others) do
+      -- One build's files may give a name with its bank and without.
+      if is_vaguer(named, other) then return end
+      if index.lies_at(other, memory, position) then slot = 0 break end
+      if is_vaguer(other, named) then slot = number end
+    end
+    if slot > 0 and slot <= MOST_PLACES then others[slot] = named end
   end
   if named.constant then return end
   local at = known.at[memory] or {}
