@@ -23,6 +23,8 @@ class Emulator:
         client.stay_with(card)
         #: As `emulua list` shows it.
         self.id = card.id
+        #: For a replay: the symbols that a reload gives it, in place of those beside the ROM.
+        self.symbols: bytes | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -57,6 +59,11 @@ class Emulator:
         """
         path = os.path.abspath(script) if script else None
         return _checked(self.send(Request(code, description, timeout_ms, MOST_VALUES_BYTES, roomy, script=path)))
+
+    def reload(self) -> str:
+        """Start the ROM's new build from power-on, under the same id, and say how that went.
+        Raises EmuluaError, with the old game still running, if that build is not fit to run."""
+        return self.client.reload(None, self.symbols)
 
     def clear_callbacks(self, label: str | None = None) -> int:
         """Remove the callbacks with that label, or all, and say how many there were."""
@@ -118,6 +125,7 @@ def launch(
     *,
     private: bool = False,
     window: bool = False,
+    symbols: bool | bytes = True,
     transport: Transport | None = None,
     unsafe: bool = False,
     via: str = "python",
@@ -127,9 +135,14 @@ def launch(
     Unless `emulator` names a kind, it is the first that can run the ROM: the embedded mGBA, Mesen, BizHawk or a
     libretro core. All but BizHawk start without a `window`, held at power-on.
     A `private` one is hidden from other clients, and starts with no battery save.
+    With `symbols=False`, the symbol files beside the ROM are not loaded; a replay passes the recorded ones.
     """
     from emulua.launcher import start
+    from emulua.launcher.symbols import NONE
 
+    packed = None if symbols is True else symbols or NONE
     client = Client(via, transport=transport, unsafe=unsafe)
-    launched = start(client.home, Path(rom), emulator, private=private, window=window)
-    return Emulator(client, launched.card.id, launched)
+    launched = start(client.home, Path(rom), emulator, private=private, window=window, symbols=packed)
+    made = Emulator(client, launched.card.id, launched)
+    made.symbols = packed
+    return made

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -47,8 +48,8 @@ class Client:
         #: The emulators that the last look found.
         self._seen: list[Card] = []
         self._used = Used()
-        #: For each emulator, the stamp of its ROM file at the last call.
-        self._rom_stamps: dict[str, str] = {}
+        #: For each emulator, the stamps of its ROM file when it was copied and at the last call.
+        self._rom_stamps: dict[str, tuple[str, str]] = {}
         self._scratch: Path | None = None
 
     def __enter__(self) -> Self:
@@ -81,7 +82,25 @@ class Client:
         """The emulator that an id or a kind means; with neither, the one last launched or used, or the only one."""
         if not self._connections:
             self.home.prepare()
-        return _patiently(lambda: self._choose(emulator), patience)
+        loyalty = self._loyalty
+        meant = emulator or (loyalty.card.id if loyalty else None)
+        if not patience and self.cards.reloading(meant):
+            if loyalty and meant in (loyalty.card.id, loyalty.card.kind):
+                return loyalty.card
+            raise NoEmulatorError("it is being reloaded")
+        return self._patiently(lambda: self._choose(emulator), meant, patience)
+
+    def _patiently(self, find: Callable[[], Card], meant: str | None, seconds: float) -> Card:
+        deadline = time.monotonic() + seconds
+        while True:
+            if seconds:
+                self.cards.await_reload(meant)
+            try:
+                return find()
+            except NoEmulatorError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.02)
 
     def _choose(self, emulator: str | None) -> Card:
         loyalty = self._loyalty
@@ -136,6 +155,8 @@ class Client:
         if card is None:
             card = self.choose(emulator)
             self.stay_with(card)
+        elif card.launch:
+            card = self._latest(card)
         cancel, seen, started = cancel or Cancel(), self._seen, time.monotonic()
         journal = None if request.quiet else self._writer()
         game = identity.of_card(self.home, card)  # The bridge reads the note that this leaves.
@@ -153,10 +174,16 @@ class Client:
             self._mention_new_rom(card, reply)
             if reply.rom_hash not in (None, chosen.rom_hash):
                 game = identity.find(self.home, reply.rom_hash, identity.file_of(card)) or ""
-            journal.finish(result, card.boot, game, time.monotonic() - started)
+            journal.finish(result, card, game, time.monotonic() - started)
         if cancel.by_keyboard:
             raise KeyboardInterrupt
         return result
+
+    def _latest(self, card: Card) -> Card:
+        """It may have been reloaded while the call waited for its turn."""
+        self.cards.await_reload(card.id)
+        now = self.cards.read(card.id)
+        return now if now and now.reloads != card.reloads else card
 
     def clear(
         self, label: str | None, emulator: str | None = None, cancel: Cancel | None = None, card: Card | None = None
@@ -187,9 +214,18 @@ class Client:
             loyalty.stopped = True
         return stopped
 
+    def reload(self, emulator: str | None = None, symbols: bytes | None = None) -> str:
+        """Start a launched emulator again on its ROM's new build, and say how that went."""
+        from emulua import launcher
+
+        self.home.prepare()
+        card = self.choose(emulator) if self._loyalty else launcher.which(self.cards, emulator)
+        self.stay_with(card)
+        return launcher.reload(self.home, card, symbols)
+
     def _writer(self) -> Writer:
         with self._lock:
-            self._journal = self._journal or Writer(self.home.journal(), self._via)
+            self._journal = self._journal or Writer(self.home.journal(), self._via, partial(origin.symbols, self.home))
             return self._journal
 
     def _deliver(self, request: Request, card: Card, cancel: Cancel) -> tuple[Card, Reply]:
@@ -202,7 +238,7 @@ class Client:
                 if attempt:
                     self.home.prepare()
                     time.sleep(0.02 * attempt)
-                    card = _patiently(lambda: self._follow(loyalty, self.cards.all()), _APPEAR_SECONDS)
+                    card = self._patiently(lambda: self._follow(loyalty, self.cards.all()), card.id, _APPEAR_SECONDS)
                     if self._loyalty is loyalty:
                         self.stay_with(card)
                 connection = self.connect(card)
@@ -228,34 +264,23 @@ class Client:
 
     def _mention_lost_state(self, card: Card, reply: Reply, seen: list[Card]) -> None:
         if reply.frame is not None and (last := self._used.answered(card, seen)):
+            cause = f"the bridge in {last.id} was restarted or closed"
+            cause = cause if last.reloads == card.reloads else f"{last.id} was reloaded"
             reply.notices.insert(
-                0,
-                f"the bridge in {last.id} was restarted or closed, so its Lua state is lost: "
-                f"{card.id} has none of its globals, callbacks or hold",
+                0, f"{cause}, so its Lua state is lost: {card.id} has none of its globals, callbacks or hold"
             )
 
     def _mention_new_rom(self, card: Card, reply: Reply) -> None:
         if not (card.rom_path and card.rom_stamp) or reply.frame is None:
             return
         now = origin.stamp(card.rom_path)
-        if now != self._rom_stamps.get(card.id, card.rom_stamp):
-            self._rom_stamps[card.id] = now
+        if now != card.rom_stamp and self._rom_stamps.get(card.id) != (card.rom_stamp, now):
+            self._rom_stamps[card.id] = card.rom_stamp, now
             if origin.differs(card):
                 reply.notices.append(
-                    f"{Path(card.rom_path).name} has changed on disk; this emulator runs on the ROM as it was "
-                    "launched, so launch again for the new one"
+                    f"{Path(card.rom_path).name} has changed on disk; this emulator runs the old build until a "
+                    'reload (the emulators tool\'s action "reload", or `emulua reload`)'
                 )
-
-
-def _patiently(find: Callable[[], Card], seconds: float) -> Card:
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            return find()
-        except NoEmulatorError:
-            if time.monotonic() >= deadline:
-                raise
-            time.sleep(0.02)
 
 
 def _convert_pictures(result: Result) -> None:

@@ -1,6 +1,7 @@
 """Checks that a file is a ROM, and makes the copy that a launched emulator runs on."""
 
 import hashlib
+import logging
 import lzma
 import os
 import shutil
@@ -10,11 +11,13 @@ from pathlib import Path
 
 from emulua.errors import EmuluaError
 
+_log = logging.getLogger(__name__)
+
 HANDHELD = (".gb", ".gbc", ".sgb", ".gba")
 _OTHERS = (".nes", ".fds", ".unf", ".sfc", ".smc", ".pce", ".sms", ".gg", ".sg", ".ws", ".wsc", ".md", ".gen", ".a26")
 _DISCS = (".cue", ".ccd", ".mds", ".toc", ".gdi", ".m3u", ".iso", ".chd", ".xml")
 # What emulators load by themselves from beside a ROM: patches, and debug information.
-_COMPANIONS = (".ips", ".bps", ".ups", ".dbg", ".mlb", ".sym", ".fns", ".cdb", ".elf")
+_PATCHES, _DEBUG_FILES = (".ips", ".bps", ".ups"), (".dbg", ".mlb", ".sym", ".fns", ".cdb", ".elf")
 MOST_BYTES = 128 * 1024 * 1024
 UNZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
@@ -59,9 +62,47 @@ def read(rom: Path) -> tuple[str, bytes | None]:
 def copy(rom: Path, data: bytes, target: Path) -> None:
     """Emulators map the file or read it again at a reset, so a new build must not replace it under them."""
     target.write_bytes(data)
-    for suffix in _COMPANIONS:
-        if rom.with_suffix(suffix).is_file():
-            shutil.copyfile(rom.with_suffix(suffix), target.with_suffix(suffix))
+    for suffix in _PATCHES + _DEBUG_FILES:
+        try:
+            if rom.with_suffix(suffix).is_file():
+                shutil.copyfile(rom.with_suffix(suffix), target.with_suffix(suffix))
+        except OSError as error:
+            if suffix in _PATCHES:
+                raise
+            _log.info("a debug file is left behind: %r", error)
+
+
+def _least_bytes(name: str, data: bytes) -> int:
+    """How long a ROM is by its own header; 0 if that does not say."""
+    suffix = Path(name).suffix.lower()
+    match _SAME_AS.get(suffix, suffix):
+        case ".gb":
+            return 0x8000 << (data[0x148] if len(data) > 0x148 and data[0x148] <= 8 else 0)
+        case ".gba":
+            return 0xC0
+        case ".nes" if len(data) < 16:
+            return 16
+        case ".nes" if not (data[7] & 0x0C == 8 and data[9]):  # NES 2.0 has other ways to give a large size.
+            return 16 + 512 * bool(data[6] & 4) + data[4] * 0x4000 + data[5] * 0x2000
+        case ".sfc" | ".smc":
+            rom = without_header(name, data)
+            for header in (rom[0x7FC0:0x7FE0], rom[0xFFC0:0xFFE0]):
+                if len(header) == 32 and header[28] ^ header[30] == header[29] ^ header[31] == 0xFF and header[23] < 14:
+                    return max(0x8000, (512 << header[23]) + 1)  # The size is rounded up to a power of two.
+            return 0x8000
+        case ".md" | ".gen" if data[0x100:0x104] == b"SEGA":
+            return int.from_bytes(data[0x1A4:0x1A8])
+    return 0
+
+
+def lack(name: str, data: bytes, earlier: bytes) -> str | None:
+    """Why a new build seems to end early. A project whose earlier build was short too does not pad its ROM."""
+    least = _least_bytes(name, data)
+    if len(data) < least and len(earlier) >= _least_bytes(name, earlier):
+        return f"it has {len(data)} bytes, and should have at least {least}"
+    if earlier.startswith(data) and earlier[len(data) :].strip(b"\0\xff"):
+        return f"it is the first {len(data)} bytes of the old build"
+    return None
 
 
 def without_header(name: str, data: bytes) -> bytes:

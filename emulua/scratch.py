@@ -32,6 +32,23 @@ def hand_to(folder: Path, owner: int) -> None:
     (folder / _OWNER).write_text(str(owner), "ascii")
 
 
+def is_owned(folder: Path) -> bool:
+    try:
+        return process_lives(int((folder / _OWNER).read_text("ascii")))
+    except (OSError, ValueError) as error:
+        _log.debug("%s has no owner: %r", folder, error)
+        return False
+
+
+def empty(folder: Path) -> None:
+    for path in folder.iterdir():
+        if path.is_dir():
+            remove(path)
+        elif path.name != _OWNER:
+            with tolerate(_log, "empty a scratch folder", OSError):
+                path.unlink()
+
+
 def remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():

@@ -88,7 +88,21 @@ def launch_emulator(rom: Path, emulator: str | None, window: bool) -> None:
     """Start an emulator on a ROM or a zip, with the bridge loaded. It runs until `emulua stop`."""
     from emulua import launcher
 
-    click.echo(printable(launcher.start(Home(), rom, emulator, detached=True, window=window).card.describe()))
+    launched = launcher.start(Home(), rom, emulator, detached=True, window=window)
+    click.echo(printable(launched.card.describe()))
+    for note in launched.notes:
+        show.note(note)
+
+
+@click.command()
+@click.argument("which", required=False, metavar="[ID|KIND]")
+@options.emulator
+def reload(which: str | None, emulator: str | None) -> None:
+    """Start a launched emulator again from power-on, on its ROM's new build. It keeps its id and its save."""
+    from emulua.client import Client
+
+    with Client("cli") as client:
+        click.echo(printable(client.reload(which or emulator)))
 
 
 @click.command()
@@ -160,4 +174,4 @@ def saves(copy_id: str | None, as_json: bool, emulator: str | None) -> None:
         show.note(f"`emulua saves --restore ID` puts one back; the files are in {home.saves}" if found else "no copies")
 
 
-COMMANDS = [setup, doctor, list_emulators, launch_emulator, attach, stop, release, clear, saves]
+COMMANDS = [setup, doctor, list_emulators, launch_emulator, reload, attach, stop, release, clear, saves]

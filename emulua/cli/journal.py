@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from emulua.replay.plan import Step
     from emulua.replay.run import Difference
 
+    Reload = Callable[[Emulator, bytes | None], None]
+
 _FOLLOW_SECONDS = 0.2
 
 
@@ -108,7 +110,7 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
     during a hold start from the checkpoint of that hold, and repeat exactly; no file or state of yours is
     written, and a connected game is left as it was.
     """
-    from emulua.replay import plan
+    from emulua.replay import plan, stage
     from emulua.replay.run import require_same_rom
 
     journal = _journal()
@@ -120,13 +122,15 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
         entries = [replace(entries[0], code=code or "")]
     exact = check or target["rom"]
     steps: list[Step] = [*caveats, *(plan.exactly(journal, entries) if exact else map(plan.Run, entries))]
-    with options.open_target("replay", **target) as emulator:
+    symbols = stage.symbols_for(journal, entries[0], any_rom) if exact else None
+    with options.open_target("replay", symbols=symbols or True, **target) as emulator:
         if not any_rom:
             require_same_rom(emulator.client.home, entries[0], emulator.client.choose(None))
         if target["rom"]:
             emulator.client.use_scratch()
         follow = partial(_follow, steps, journal, check=check, any_rom=any_rom)
-        problem = _check_connected(emulator, follow) if check and not target["rom"] else follow(emulator)
+        connected = check and not target["rom"]
+        problem = _check_connected(emulator, follow, symbols) if connected else follow(emulator, stage.reload)
     if problem:
         click.secho(printable(problem.text), err=True, fg="red")
         sys.exit(1)
@@ -134,25 +138,27 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
         click.echo(f"{len(entries)} call(s) gave what was recorded")
 
 
-def _check_connected(live: "Emulator", follow: Callable[["Emulator"], "Difference | None"]) -> "Difference | None":
+def _check_connected(
+    live: "Emulator", follow: Callable[["Emulator", "Reload"], "Difference | None"], symbols: bytes | None
+) -> "Difference | None":
     from emulua.replay import stage
 
-    with stage.twin(live) as twin:
+    with stage.twin(live, symbols) as twin:
         if twin:
-            problem = follow(twin)
+            problem = follow(twin, stage.reload)
             # A window may have colours or a border that a throw-away emulator without one has not.
             alike = twin.client.choose(None).windowless == live.client.choose(None).windowless
             if alike or not (problem and problem.in_picture):
                 return problem
     with stage.rehearsal(live) as lent:
-        return follow(lent)
+        return follow(lent, stage.lend_again)
 
 
 def _follow(
-    steps: list["Step"], journal: "Journal", emulator: "Emulator", check: bool, any_rom: bool
+    steps: list["Step"], journal: "Journal", emulator: "Emulator", reload: "Reload", check: bool, any_rom: bool
 ) -> "Difference | None":
     """Carry out a plan, as far as its first problem."""
-    from emulua.replay import plan
+    from emulua.replay import plan, stage
     from emulua.replay.run import Difference, difference, run_again
     from emulua.result import SnippetError
 
@@ -162,6 +168,8 @@ def _follow(
         for step in progress:
             if isinstance(step, plan.Caveat):
                 show.note(f"note: {step.text}")
+            elif isinstance(step, plan.Reload):
+                reload(emulator, stage.symbols_for(journal, step.entry, any_rom))
             elif isinstance(step, plan.Restore):
                 try:
                     emulator.restore(step.checkpoint)

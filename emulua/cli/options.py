@@ -26,10 +26,15 @@ def target(command: F) -> F:
 
 
 def open_target(
-    via: str, rom: Path | None, emulator: str | None, transport: "Transport | None", unsafe: bool
+    via: str,
+    rom: Path | None,
+    emulator: str | None,
+    transport: "Transport | None",
+    unsafe: bool,
+    symbols: bool | bytes = True,
 ) -> "Emulator":
     from emulua import api
 
     if rom:
-        return api.launch(rom, emulator, private=True, transport=transport, unsafe=unsafe, via=via)
+        return api.launch(rom, emulator, private=True, symbols=symbols, transport=transport, unsafe=unsafe, via=via)
     return api.connect(emulator, transport=transport, unsafe=unsafe, via=via)

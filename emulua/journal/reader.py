@@ -49,6 +49,8 @@ class Entry:
     end_frame: int | None = None
     stretch: int | None = None
     checkpoint: dict[str, Any] | None = None
+    reloads: int = 0
+    symbols: str | None = None
 
     @property
     def kind(self) -> str:
@@ -188,8 +190,15 @@ class Journal:
 
         return fingerprint(self.read_file(name))
 
-    def checkpoint(self, entry: Entry) -> bytes | None:
+    def _inflate(self, name: str, what: str) -> bytes:
         try:
-            return zlib.decompress(self.read_file(entry.checkpoint["file"])) if entry.checkpoint else None
+            return zlib.decompress(self.read_file(name))
         except zlib.error as error:
-            raise EmuluaError(f"the checkpoint of #{entry.seq} in {self.folder} is damaged: {error}") from error
+            raise EmuluaError(f"{what} in {self.folder} is damaged: {error}") from error
+
+    def checkpoint(self, entry: Entry) -> bytes | None:
+        return self._inflate(entry.checkpoint["file"], f"the checkpoint of #{entry.seq}") if entry.checkpoint else None
+
+    def symbols(self, entry: Entry) -> bytes | None:
+        """Those that its emulator was launched with."""
+        return self._inflate(entry.symbols, f"the symbol file of #{entry.seq}") if entry.symbols else None

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,8 +28,10 @@ def _private(path: str, flags: int) -> int:
 
 
 class Writer:
-    def __init__(self, folder: Path, via: str) -> None:
-        self._folder, self._via = folder, via
+    def __init__(self, folder: Path, via: str, symbols_of: Callable[[Card], bytes | None] = lambda card: None) -> None:
+        self._folder, self._via, self._symbols_of = folder, via, symbols_of
+        #: For each launched bridge, the file that has its symbols.
+        self._symbols: dict[str, str | None] = {}
         self._path = str(folder / FILE_NAME)
         #: The file's size after this writer's last line. If it is the same, nobody else has written.
         self._size = -1
@@ -111,7 +113,13 @@ class Writer:
                 partial.unlink(missing_ok=True)
         return name
 
-    def finish(self, result: Result, boot: str, identity: str | None, seconds: float) -> None:
+    def _symbols_file(self, card: Card) -> str | None:
+        if card.launch and card.boot not in self._symbols:
+            packed = self._symbols_of(card)
+            self._symbols[card.boot] = self._store(zlib.compress(packed, 1), ".symbols") if packed else None
+        return self._symbols.get(card.boot)
+
+    def finish(self, result: Result, card: Card, identity: str | None, seconds: float) -> None:
         """The call has run, so a failure here must not lose its result: it becomes a notice."""
         reply = result.reply
         try:
@@ -129,7 +137,9 @@ class Writer:
                 "output_digest": reply.output_digest,
                 "pictures": [self._store(png, ".png") for png in result.pictures] or None,
                 "ms": round(seconds * 1000, 1),
-                "boot": boot,
+                "boot": card.boot,
+                "reloads": card.reloads or None,
+                "symbols": self._symbols_file(card),
                 "rom_hash": reply.rom_hash,
                 "identity": identity,
                 "frame": reply.start_frame,

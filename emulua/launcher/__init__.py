@@ -1,31 +1,31 @@
 """Starts emulators with the bridge loaded, and stops those that emulua started."""
 
+import json
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-from emulua import install, roms, scratch
+from emulua import roms, scratch, waiting
 from emulua.errors import EmuluaError
 from emulua.hosts import DEFAULT_PORTS
-from emulua.launcher import bizhawk, cores, embedded, mesen, running
+from emulua.launcher import bizhawk, builds, cores, embedded, mesen, running
 from emulua.launcher.descriptor import SIDE_PROCESS, Descriptor, Launch
 from emulua.launcher.running import Launched
-from emulua.link import origin
 from emulua.link.cards import Cards
-from emulua.link.messages import PRIVATE, Card
+from emulua.link.messages import Card
 from emulua.paths import Home
 from emulua.processes import process_lives
 
-__all__ = ["DESCRIPTORS", "Launched", "attach", "choose", "start", "stop"]
+__all__ = ["DESCRIPTORS", "Launched", "attach", "choose", "reload", "start", "stop", "which"]
 
 #: In the order in which they are tried: those with a debugger first.
 DESCRIPTORS = {each.DESCRIPTOR.kind: each.DESCRIPTOR for each in (embedded, mesen, bizhawk, cores)}
 # A side process may be in the middle of a state.
 _DETACH_SECONDS = 15
+# Two starts, a stop, and the parsing of large symbol files.
+_RELOAD_SECONDS = 300
 
 
 def choose(home: Home, rom: Path, kind: str | None = None, window: bool = False) -> Descriptor:
@@ -55,46 +55,48 @@ def _first_that_can(home: Home, rom: Path, window: bool) -> Descriptor:
     raise EmuluaError("\n  ".join([f"nothing here can run {rom.name}{' in a window' * window}:", *reasons]))
 
 
-@contextmanager
-def _own_folder(home: Home, private: bool) -> Iterator[Path]:
-    """It stays unless the start fails."""
-    install.require_reachable(home)
-    folder = scratch.make(home, PRIVATE * private + os.urandom(6).hex(), os.getpid())
-    try:
-        yield folder
-    except BaseException as error:
-        scratch.remove(folder)
-        if isinstance(error, OSError):
-            raise EmuluaError(f"cannot launch: {error.filename or home.root}: {error.strerror}") from error
-        raise
-
-
 def start(
-    home: Home, rom: Path, kind: str | None, *, private: bool = False, detached: bool = False, window: bool = False
+    home: Home,
+    rom: Path,
+    kind: str | None,
+    *,
+    private: bool = False,
+    detached: bool = False,
+    window: bool = False,
+    symbols: bytes | None = None,
 ) -> Launched:
-    """Start an emulator, and wait for its bridge. Unless `detached`, it ends when this process does."""
+    """Start an emulator, and wait for its bridge. Unless `detached`, it ends when this process does.
+    `symbols` are a recording's, in place of those beside the ROM."""
     home.prepare()
-    rom = roms.locate(rom)
-    with _own_folder(home, private) as folder:
-        origin.note(folder, rom)
-        name, data = roms.read(rom)
-        descriptor = choose(home, Path(name), kind, window)
-        launch = Launch(home, folder, detached, private, window, source=rom, name=name, rom=rom)
-        if data:
-            launch.rom = folder / descriptor.copy_name(launch)
-            roms.copy(rom, data, launch.rom)
-        return _run(launch, descriptor)
+    build = builds.read(rom)
+    descriptor = choose(home, Path(build.name), kind, window)
+    build.take_symbols(symbols)
+    launched = builds.start(home, build, descriptor, private, detached, window)
+    launched.notes = [] if private else build.notes(home, launched.card)
+    return launched
 
 
-def _run(launch: Launch, descriptor: Descriptor, may_mend: bool = True) -> Launched:
-    grace = descriptor.throwaway_grace if launch.private else descriptor.grace
-    try:
-        return running.run(launch, descriptor.kind, descriptor.command(launch), grace)
-    except running.EndedError as error:
-        if may_mend and descriptor.mend(error.status):
-            return _run(launch, descriptor, may_mend=False)
-        ended = f"{descriptor.kind} ended at once, with status {error.status}"
-        raise EmuluaError(f"{ended}: {error}" if str(error) else f"{ended}; it may not take {launch.name}") from error
+def reload(home: Home, card: Card, symbols: bytes | None = None) -> str:
+    """Have an emulator's guardian start it again on the ROM's new build, and say how that went."""
+    if card.attached or not card.launch:
+        raise EmuluaError(
+            f"{card.id} was started by the person, not by emulua, so only they can open the new build in it"
+        )
+    if card.reloads is None:
+        raise EmuluaError(f"{card.id} was launched by an earlier emulua; stop it and launch again")
+    folder, request = home.scratch / card.launch, home.run / f"{card.launch}.{os.urandom(4).hex()}.reload"
+    answer, partial = home.replies / request.name, request.with_suffix(".partial")
+    partial.write_bytes(symbols or b"")
+    partial.replace(request)
+    waiting.until(lambda: not (request.exists() and scratch.is_owned(folder)), _RELOAD_SECONDS)
+    request.unlink(missing_ok=True)
+    if not waiting.until(lambda: answer.exists() and answer.stat().st_size, 1):
+        raise EmuluaError(f"the reload of {card.id} was cut short; `emulua list` shows whether it still runs")
+    done, text = json.loads(answer.read_bytes())
+    answer.unlink()
+    if not done:
+        raise EmuluaError(text)
+    return str(text)
 
 
 def attach(home: Home, kind: str | None, port: int | None, *, detached: bool = False) -> tuple[Card, Launched | None]:
@@ -110,7 +112,7 @@ def attach(home: Home, kind: str | None, port: int | None, *, detached: bool = F
         for card in Cards(home).all():
             if (card.kind, card.attached) == (kind, port):
                 return card, None
-        with _own_folder(home, private=False) as folder:
+        with builds.own_folder(home, private=False) as folder:
             launch = Launch(home, folder, detached, variables={"ATTACHED": port})
             try:
                 attached = running.run(launch, kind, [*SIDE_PROCESS, kind, str(port)], _DETACH_SECONDS)
@@ -119,11 +121,17 @@ def attach(home: Home, kind: str | None, port: int | None, *, detached: bool = F
             return attached.card, attached
 
 
+def which(cards: Cards, wanted: str | None) -> Card:
+    """With none named, the only one that emulua started comes before the person's."""
+    cards.await_reload(wanted)
+    launched = [card for card in cards.public() if card.launch]
+    return launched[0] if wanted is None and len(launched) == 1 else cards.choose(wanted)
+
+
 def stop(home: Home, wanted: str | None, via: str = "python") -> Card:
     """End an emulator that some emulua launched, or detach from one. One that a person started is never ended."""
     cards = Cards(home, via)
-    launched = [card for card in cards.public() if card.launch]
-    card = launched[0] if wanted is None and len(launched) == 1 else cards.choose(wanted)
+    card = which(cards, wanted)
     if not card.launch:
         raise EmuluaError(f"{card.id} was started by the person, not by emulua, so only they can close it")
     asked = home.run / f"{card.launch}.quit"

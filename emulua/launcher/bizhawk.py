@@ -92,4 +92,11 @@ def _command(launch: Launch) -> list[str]:
     return [str(program), f"--config={copy}", f"--lua={launch.bridge('bizhawk')}", str(launch.rom)]
 
 
-DESCRIPTOR = Descriptor("bizhawk", _check, _command, grace=5, throwaway_grace=5)
+DESCRIPTOR = Descriptor(
+    "bizhawk",
+    _check,
+    _command,
+    grace=5,
+    throwaway_grace=5,
+    clock_advice='switch off "RTC Use Real Time" under GBA > Settings',
+)

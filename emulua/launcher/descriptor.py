@@ -29,6 +29,8 @@ class Launch:
     name: str = ""
     rom: Path = Path()
     save: saves.Start | None = None
+    #: How many emulators this launch has had before this one.
+    reloads: int = 0
     #: For the bridge, each without `EMULUA_`.
     variables: dict[str, object] = field(default_factory=dict)
 
@@ -63,6 +65,8 @@ class Descriptor:
     copy_name: Callable[[Launch], str] = lambda launch: launch.name
     #: After a start that ended with this status: whether another is worth trying.
     mend: Callable[[int], bool] = lambda status: False
+    #: How the person makes a cartridge's clock count frames, if only they can.
+    clock_advice: str = ""
 
 
 def require_no_window(name: str, window: bool) -> None:

@@ -25,9 +25,9 @@ def is_script(program: Path) -> bool:
 
 
 def _inside(kind: str, path: Path) -> Path:
-    """People name a macOS bundle, or the folder that they have unpacked. Mono runs EmuHawk only through its script."""
+    """People name a macOS bundle, or the folder that they have unpacked. Off Windows, a script starts an .exe."""
     folders = [path / "Contents/MacOS", path] if path.is_dir() else []
-    if kind == "bizhawk" and path.suffix.lower() == ".exe" and sys.platform != "win32":
+    if path.suffix.lower() == ".exe" and sys.platform != "win32":
         folders = [path.parent]
     names = [name + ".exe" * (sys.platform == "win32") for name in NAMES[kind]]
     return next((folder / name for folder in folders for name in names if (folder / name).is_file()), path)

@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from emulua import code_page, scratch
@@ -20,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 STOP_SECONDS = 20
 _SLOW_SECONDS, _START_SECONDS = 1, 45
-_UNSET: dict[str, object] = dict.fromkeys(("SAVE", "ATTACHED", "WINDOWLESS"), "")
+_UNSET: dict[str, object] = dict.fromkeys(("SAVE", "ATTACHED", "WINDOWLESS", "ID"), "")
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Launched:
     card: Card
     home: Home
     guardian: "subprocess.Popen[bytes]"
+    #: Lines for the launch's message.
+    notes: list[str] = field(default_factory=list)
 
     def stop(self) -> None:
         _end(self.guardian, self.home.run / f"{self.card.launch}.quit")
@@ -40,10 +43,15 @@ class EndedError(EmuluaError):
     status = 0
 
 
+def variables(launch: Launch) -> dict[str, str]:
+    own = {"HOME": code_page.reachable(launch.home.root), "LAUNCH": launch.folder.name, "ROM": launch.rom}
+    every = _UNSET | own | {"RELOADS": launch.reloads} | launch.variables
+    return {f"EMULUA_{name}": str(value) for name, value in every.items()}
+
+
 def _spawn(launch: Launch, command: list[str], grace: float) -> "subprocess.Popen[bytes]":
     guardian = [sys.executable, "-P", str(Path(__file__).with_name("guardian.py"))]
     guardian += [str(launch.home.run / launch.folder.name), str(launch.folder)]
-    variables = {"HOME": code_page.reachable(launch.home.root), "LAUNCH": launch.folder.name, "ROM": launch.rom}
     _log.info("launching %r", command)
     with launch.file("log").open("wb") as errors:
         return subprocess.Popen(
@@ -51,22 +59,23 @@ def _spawn(launch: Launch, command: list[str], grace: float) -> "subprocess.Pope
             stdin=subprocess.DEVNULL if launch.detached else subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=errors,
-            env=os.environ
-            | {f"EMULUA_{name}": str(value) for name, value in (_UNSET | variables | launch.variables).items()},
+            env=os.environ | variables(launch),
             start_new_session=True,  # Ctrl-C in the terminal stops a snippet, and not the emulator.
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
             | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
 
-def _await_bridge(launch: Launch, kind: str, guardian: "subprocess.Popen[bytes]") -> Card | None:
+def await_bridge(launch: Launch, kind: str, lives: Callable[[], bool]) -> Card | None:
     """None if the emulator has ended."""
     cards, began = Cards(launch.home), time.monotonic()
-    while guardian.poll() is None:
+    while lives():
         waited = time.monotonic() - began
         if not (launch.file("resume").exists() or launch.file("resumed").exists()):
             for card in cards.all():
-                if card.launch == launch.folder.name and (card.rom or card.attached):
+                if (card.launch, card.reloads) == (launch.folder.name, launch.reloads) and (card.rom or card.attached):
+                    if launch.save:
+                        launch.save.taken()
                     return card
         if waited > _SLOW_SECONDS:  # A bridge on a full disk has no way to say so, and this raises.
             launch.file("probe").write_bytes(bytes(8192))
@@ -82,19 +91,21 @@ def _await_bridge(launch: Launch, kind: str, guardian: "subprocess.Popen[bytes]"
     return None
 
 
+def last_words(launch: Launch) -> str:
+    return "".join(launch.file("log").read_text("utf-8", "replace").strip().splitlines()[-1:])
+
+
 def run(launch: Launch, kind: str, command: list[str], grace: float) -> Launched:
     guardian = _spawn(launch, command, grace)
     try:
-        card = _await_bridge(launch, kind, guardian)
+        card = await_bridge(launch, kind, lambda: guardian.poll() is None)
         if card:
             scratch.hand_to(launch.folder, guardian.pid)
-            if launch.save:
-                launch.save.taken()
             return Launched(card, launch.home, guardian)
     except BaseException:
         _end(guardian, launch.file("quit"))
         raise
-    said = "".join(launch.file("log").read_text("utf-8", "replace").strip().splitlines()[-1:])
+    said = last_words(launch)
     for suffix in ("log", "resume"):
         launch.file(suffix).unlink(missing_ok=True)
     error = EndedError(said)

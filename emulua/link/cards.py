@@ -10,7 +10,7 @@ from pathlib import Path
 from emulua import scratch, waiting
 from emulua.errors import EmuluaError, NoEmulatorError, ProtocolError
 from emulua.link import origin, wire
-from emulua.link.messages import Card, validate
+from emulua.link.messages import PRIVATE, Card, validate
 from emulua.logs import tolerate
 from emulua.paths import Home
 from emulua.processes import holder_of, process_lives
@@ -22,6 +22,8 @@ _READ_TRIES, _READ_PAUSE = 3, 0.005
 # Younger files may belong to a bridge whose card is not written yet.
 _ORPHAN_SECONDS = 10
 _PING_SECONDS = 0.5
+# Longer than the launcher waits for one emulator to end and the next to start.
+_RELOAD_SECONDS = 90
 _UNKNOWN_PROCESS_SECONDS = 30 * 24 * 3600
 _COMMAND_LINE = ("cli", "repl", "replay")
 
@@ -125,6 +127,21 @@ class Cards:
             path.unlink()
         return False
 
+    def reloading(self, wanted: str | None) -> bool:
+        """Whether an emulator of that id or kind, or any public one, is between two builds."""
+        with tolerate(_log, "look for reloads", OSError):
+            for name in os.listdir(self._home.run):
+                if name.endswith(".reloading"):
+                    launch, _, emulator_id = name.removesuffix(".reloading").partition(".")
+                    of_kind = emulator_id.startswith(f"{wanted.lower()}-" if wanted else "")
+                    fits = emulator_id == wanted or (of_kind and not launch.startswith(PRIVATE))
+                    if fits and scratch.is_owned(self._home.scratch / launch):
+                        return True
+        return False
+
+    def await_reload(self, wanted: str | None) -> None:
+        waiting.until(lambda: not self.reloading(wanted), _RELOAD_SECONDS)
+
     def public(self) -> list[Card]:
         return [card for card in self.all() if not card.private]
 
@@ -167,12 +184,13 @@ class Cards:
 
     def sweep(self) -> None:
         """Delete the files of bridges and clients that are gone."""
+        scratch.sweep(self._home)
         owners = {owner for card in self.all() for owner in (card.boot, card.launch)}
+        owners |= {folder.name for folder in self._home.scratch.glob("*")}  # A launch has no card while it starts.
         for path in [*self._home.run.glob("*"), *self._home.replies.glob("*")]:
             with tolerate(_log, "sweep a file", OSError):
                 if _is_stale(path, owners):
                     path.unlink()
-        scratch.sweep(self._home)
 
 
 def _is_old(path: Path, seconds: float = _ORPHAN_SECONDS) -> bool:

@@ -1,5 +1,6 @@
 """Keeps a client with the emulator that it last launched or used, so that no call lands in another game."""
 
+import os
 import threading
 from dataclasses import dataclass, field
 
@@ -41,6 +42,12 @@ class Loyalty:
         )
 
 
+def _has_ended(card: Card) -> bool:
+    """A launch outlasts its process in a reload, and keeps its folder."""
+    is_kept = os.path.isdir(os.path.dirname(card.rom_copy or ""))
+    return bool(card.launch and card.pid and not (is_kept or process_lives(card.pid)))
+
+
 class Used:
     """The emulators that have answered a client, and so hold Lua state of its making."""
 
@@ -64,6 +71,6 @@ class Used:
         for used in [used for used in self._by_id.values() if used.card.id not in live]:
             if used.is_same(card) or used.is_restart(card):
                 found = self._by_id.pop(used.card.id)
-            elif used.card.launch and used.card.pid and not process_lives(used.card.pid):
+            elif _has_ended(used.card):
                 del self._by_id[used.card.id]  # It will have no restart.
         return found

@@ -62,6 +62,8 @@ class Card(Message):
     #: Stands for the version of the installed files that it was loaded from.
     installed: str | None = None
     launch: str | None = Field(default=None, pattern=r"^\w+$")
+    #: How often that launch has been reloaded.
+    reloads: int | None = None
     #: For a side process, the port of the person's emulator that it has attached to.
     attached: int | None = None
     system: str | None = None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from emulua.link.messages import Card
 from emulua.logs import tolerate
+from emulua.paths import Home
 
 _log = logging.getLogger(__name__)
 
@@ -23,9 +24,20 @@ def stamp(path: str | Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def note(folder: Path, rom: Path) -> None:
-    """Call before making the copy, so that a change meanwhile is noticed."""
-    (folder / _NOTE).write_text(json.dumps([str(rom), stamp(rom)]), "ascii")
+def note(folder: Path, rom: Path, its_stamp: str) -> None:
+    (folder / _NOTE).write_text(json.dumps([str(rom), its_stamp]), "ascii")
+
+
+def read(folder: Path) -> tuple[str, str]:
+    """The user's file, and its stamp when it was copied."""
+    path, its_stamp = json.loads((folder / _NOTE).read_text("ascii"))
+    return path, its_stamp
+
+
+def symbols(home: Home, card: Card) -> bytes | None:
+    """Those that its launch gave it, as launcher/symbols.py packs them."""
+    file = home.run / f"{card.launch}.symbols"
+    return file.read_bytes() if card.launch and file.exists() else None
 
 
 def complete(card: Card) -> Card:
@@ -33,7 +45,7 @@ def complete(card: Card) -> Card:
     copy = Path(card.rom_path or "")
     if card.launch and copy.parent.name == card.launch:
         with tolerate(_log, "read where a ROM came from", OSError, ValueError):  # The emulator is ending.
-            card.rom_path, card.rom_stamp = json.loads(copy.with_name(_NOTE).read_text("ascii"))
+            card.rom_path, card.rom_stamp = read(copy.parent)
             card.rom_copy = str(copy)
     return card
 

@@ -86,11 +86,14 @@ def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]
         yield "import base64\nimport zlib\n"
     failures = any(isinstance(step, plan.Run) and step.entry.outcome != "ok" for step in steps)
     yield "import pytest\n" + "\nimport emulua\n" * failures + "\n"
-    yield f"@pytest.mark.emulua(rom={_rom_path(journal, first)!r}, emulator={first.kind!r}, scratch=True)"
+    options = f"emulator={first.kind!r}, scratch=True" + ", symbols=False" * (not first.symbols)
+    yield f"@pytest.mark.emulua(rom={_rom_path(journal, first)!r}, {options})"
     yield f"def test_calls_{first.seq}_to_{entries[-1].seq}(emulator):"
     for step in steps:
         if isinstance(step, plan.Caveat):
             yield f"    # Note: {one_line(step.text)}."
+        elif isinstance(step, plan.Reload):
+            yield "\n    emulator.reload()"
         elif isinstance(step, plan.Restore):
             checkpoints.append(step.checkpoint)
             yield f"    emulator.restore(zlib.decompress(base64.b64decode(CHECKPOINT_{len(checkpoints)})))"

@@ -24,13 +24,20 @@ class Run:
 
 
 @dataclass
+class Reload:
+    """The emulator was reloaded before this call, so nothing is left of the earlier ones."""
+
+    entry: Entry
+
+
+@dataclass
 class Caveat:
     """Why what follows may not be exact."""
 
     text: str
 
 
-Step = Restore | Run | Caveat
+Step = Restore | Run | Reload | Caveat
 
 
 def select(journal: Journal, first: int, last: int) -> tuple[list[Entry], list[Caveat]]:
@@ -52,7 +59,12 @@ def exactly(journal: Journal, entries: list[Entry]) -> Iterator[Step]:
     by_bridge: dict[str, list[Entry]] = {}
     for entry in entries:
         by_bridge.setdefault(entry.boot, []).append(entry)
+    reloads: dict[str, int] = {}
     for calls in by_bridge.values():
+        first = calls[0]
+        if first.reloads > reloads.setdefault(first.emulator, first.reloads):
+            reloads[first.emulator] = first.reloads
+            yield Reload(first)
         words: set[str] = set()
         for stretch, group in groupby(calls, lambda entry: entry.stretch):
             asked = list(group)
@@ -86,9 +98,12 @@ def _lead_up(journal: Journal, asked: list[Entry], stretch: int, replayed: set[s
     if not replayed and start.checkpoint["callbacks"]:
         yield Caveat(f"{start.checkpoint['callbacks']} callback(s) from before #{start.seq} are not restored")
     if start.checkpoint.get("wall_clock"):
+        from emulua.launcher import DESCRIPTORS
+
+        advice = DESCRIPTORS[start.kind].clock_advice if start.kind in DESCRIPTORS else ""
         yield Caveat(
             "this emulator takes the cartridge's clock from the wall, so whatever hangs on it will differ"
-            + '; switch off "RTC Use Real Time" under GBA > Settings, and record again' * (start.kind == "bizhawk")
+            + f"; {advice}, and record again" * bool(advice)
         )
     yield Restore(checkpoint)
     yield from (Run(other, leading_up=True) for other in before)

@@ -8,6 +8,9 @@ from pathlib import Path
 from emulua import api
 from emulua.api import Emulator
 from emulua.errors import EmuluaError
+from emulua.journal.reader import Entry, Journal
+from emulua.launcher.symbols import NONE
+from emulua.link import origin
 from emulua.link.messages import Card
 
 _log = logging.getLogger(__name__)
@@ -26,14 +29,33 @@ def _rom_file(live: Emulator, card: Card) -> Path:
     return file
 
 
+def symbols_for(journal: Journal, entry: Entry, any_rom: bool) -> bytes | None:
+    """The recorded ones, which fit only the recorded ROM."""
+    return None if any_rom else journal.symbols(entry) or NONE
+
+
+def reload(emulator: Emulator, symbols: bytes | None) -> None:
+    """For a throw-away emulator."""
+    emulator.symbols = symbols or emulator.symbols
+    emulator.reload()
+
+
+def lend_again(lent: Emulator, symbols: bytes | None) -> None:
+    """As near to a reload as a connected game may come: the check's globals and callbacks go."""
+    lent.service("service.end_rehearsal()")
+    lent.service("service.begin_rehearsal()")
+
+
 @contextmanager
-def twin(live: Emulator) -> Iterator[Emulator | None]:
-    """A throw-away emulator that runs the same game in the same way, if one can be had."""
+def twin(live: Emulator, symbols: bytes | None = None) -> Iterator[Emulator | None]:
+    """A throw-away emulator that runs the same game in the same way, if one can be had.
+    It has those symbols, or else the ones that the connected game was launched with."""
     card, now = live.client.choose(None), live.snapshot()
     with ExitStack() as stack:
         try:
+            rom, names = _rom_file(live, card), symbols or origin.symbols(live.client.home, card) or False
             made = stack.enter_context(
-                api.launch(_rom_file(live, card), card.kind, private=True, unsafe=live.client.unsafe, via="replay")
+                api.launch(rom, card.kind, private=True, symbols=names, unsafe=live.client.unsafe, via="replay")
             )
             made.client.use_scratch()
             made.restore(now, hold=False)

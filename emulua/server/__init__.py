@@ -14,7 +14,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic import BaseModel, ValidationError
 
-from emulua import __version__, launcher, variables
+from emulua import __version__, launcher, roms, variables
 from emulua.client import Client
 from emulua.errors import EmuluaError
 from emulua.link.connection import Cancel
@@ -84,9 +84,9 @@ class Tools:
         return _text(problem if model is tools.Emulators else f"did not run: {problem}", is_error=True)
 
     def _plan(self, arguments: BaseModel) -> tuple[str | None, Callable[[Cancel], types.CallToolResult]]:
-        if isinstance(arguments, tools.Emulators):
+        assert isinstance(arguments, tools.ExecuteLua | tools.ClearCallbacks | tools.Emulators)
+        if isinstance(arguments, tools.Emulators) and arguments.action != "reload":
             return None, lambda _: _text(self._manage(arguments))
-        assert isinstance(arguments, tools.ExecuteLua | tools.ClearCallbacks)
         card = None
         # A call that follows a launch is for that emulator, so it waits in the same lane.
         if arguments.emulator or not self._waiting[None]:
@@ -95,6 +95,10 @@ class Tools:
                 card = self._client.choose(arguments.emulator, patience=0)
                 self._client.stay_with(card)
         lane = card.id if card else None
+        if isinstance(arguments, tools.Emulators):  # A reload takes its turn among that emulator's calls.
+            if arguments.rom and not (card and card.rom_path == str(roms.locate(Path(arguments.rom)))):
+                raise EmuluaError("reload reads the launched ROM's file again, and takes no other; use launch")
+            return lane, lambda _: _text(self._client.reload(card.id if card else arguments.emulator))
         if isinstance(arguments, tools.ClearCallbacks):
             return lane, lambda cancel: _present(self._client.clear(arguments.label, arguments.emulator, cancel, card))
         request = Request(arguments.code, arguments.description, arguments.timeout_ms)
@@ -139,9 +143,8 @@ class Tools:
             raise EmuluaError("launch needs `rom`, the path of a ROM file")
         launched = launcher.start(home, Path(arguments.rom), arguments.emulator)
         self._take_on(launched.card, launched)
-        return f"launched {launched.card.describe()}" + launched.card.windowless * (
-            "\nIt stands at power-on: mcp.wait lets it boot."
-        )
+        hint = ["It stands at power-on: mcp.wait lets it boot."] * launched.card.windowless
+        return "\n".join([f"launched {launched.card.describe()}", *launched.notes, *hint])
 
 
 async def _list_resources(context: Context, params: object) -> types.ListResourcesResult:

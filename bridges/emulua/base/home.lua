@@ -27,6 +27,9 @@ return {
   root = root,
   -- Names the launch, if emulua started this emulator.
   launch = launch,
+  -- How often that launch has been reloaded, and from then on the id that it keeps.
+  reloads = launch and math.tointeger(tonumber(os.getenv("EMULUA_RELOADS") or "")),
+  kept_id = launch and (os.getenv("EMULUA_ID") or ""):match(".+"),
   -- Nobody's save is in a throw-away emulator.
   throwaway = launch ~= nil and launch:find("^private") ~= nil,
   -- The same folder in UTF-8, as emulators' own APIs want it; `io` wants the code page on Windows.

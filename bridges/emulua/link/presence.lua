@@ -66,6 +66,16 @@ function presence.update(changes)
   if changed then presence.write_card() end
 end
 
+---@param pid integer
+---@return string
+local function new_id(pid)
+  local id = ("%s-%s"):format(host.adapter.kind, pid)
+  -- A reloaded emulator keeps the number of its first process, which the system may give out again.
+  local other = wire.decode(files.read(home.run .. id .. ".card") or "")
+  if pid > 0 and not (other and other.pid ~= pid and (other.reloads or 0) > 0) then return id end
+  return ("%s-%s"):format(host.adapter.kind, process_mark())
+end
+
 ---@param id? string the emulator's id under an earlier load of the bridge
 function presence.start(id)
   local adapter, pid = host.adapter, process_id()
@@ -73,13 +83,14 @@ function presence.start(id)
   local mixed = math.random(0) ~ os.time() * 65599 ~ math.floor(os.clock() * 1e6) ~ tonumber(("%p"):format({})
     :match("%x+$"), 16)
   presence.boot = ("%08x"):format((mixed ~ mixed >> 32) & 0xFFFFFFFF)
-  id = id or ("%s-%s"):format(adapter.kind, pid > 0 and pid or process_mark())
+  id = id or home.kept_id or new_id(pid)
   card_path, prefix = home.run .. id .. ".card", home.run .. presence.boot .. "."
   boot.scratch, presence.process = prefix, pid > 0 and tostring(pid) or "0." .. process_mark()
   presence.card = { id = id, boot = presence.boot, kind = adapter.kind, name = adapter.name,
     version = adapter.version, pid = pid, windowless = adapter.windowless, window_spins = adapter.window_spins,
     installed = boot.has("installed.txt") and boot.text_of("installed.txt"):match("^%x+") or nil,
-    launch = home.launch, attached = math.tointeger(tonumber(os.getenv("EMULUA_ATTACHED") or "")) }
+    launch = home.launch, reloads = home.reloads,
+    attached = math.tointeger(tonumber(os.getenv("EMULUA_ATTACHED") or "")) }
 end
 
 ---@param name string
@@ -122,7 +133,8 @@ end
 
 ---@return boolean
 function presence.told_to_quit()
-  return home.launch ~= nil and files.read(home.run .. home.launch .. ".quit", 0) ~= nil
+  local launch = home.launch and home.run .. home.launch
+  return launch ~= nil and (files.read(launch .. ".quit", 0) or files.read(launch .. ".close", 0)) ~= nil
 end
 
 function presence.leave()
