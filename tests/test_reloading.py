@@ -18,6 +18,7 @@ from emulua.launcher import symbols
 from emulua.link import origin
 from emulua.link.cards import Cards
 from emulua.processes import process_lives
+from emulua.services import labels
 from tests import roms
 from tests.hosts import GAMES, not_on_windows, wait_for
 from tests.rigs import Rig
@@ -200,6 +201,16 @@ def test_symbols_come_with_each_build_and_go_with_the_launch(home, rom):
     assert not list(home.run.glob("*.symbols"))
     with Session(home) as lua:
         assert "symbols: game.sym (1)" in lua.tool("emulators", action="launch", rom=str(rom)).text
+
+
+def test_a_games_labels_are_mentioned(home, installed):  # noqa: F811
+    with emulua.launch(installed.rom, installed.kind) as game:
+        for line in ("wram:0xA2\thealth\t\n", "wram:0xA3\tlives\t\n"):
+            labels.append(rom_files.fingerprint(installed.rom, installed.rom.read_bytes()), line, 0)
+        assert game.reload().endswith("\n2 labels: mcp.labels()")
+    with Session(home) as lua:
+        told = lua.tool("emulators", action="launch", rom=str(installed.rom), emulator=installed.kind).text
+        assert "\n2 labels: mcp.labels()" in told
 
 
 def test_a_check_and_an_export_cross_a_reload(home, rom, tmp_path):

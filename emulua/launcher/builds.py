@@ -15,6 +15,7 @@ from emulua.launcher.symbols import Symbols
 from emulua.link import origin
 from emulua.link.messages import PRIVATE, Card
 from emulua.paths import Home
+from emulua.services import labels
 
 
 @dataclass
@@ -44,8 +45,9 @@ class Build:
 
     def notes(self, home: Home, card: Card) -> list[str]:
         """The names that the game starts with."""
-        identity.of_card(home, card)
-        return self.symbols.notes
+        game = home.labels.is_dir() and identity.of_card(home, card)
+        count = labels.count(home, game) if game else 0
+        return self.symbols.notes + [f"{count} label{'s' * (count > 1)}: mcp.labels()"] * bool(count)
 
 
 def read(rom: Path) -> Build:
