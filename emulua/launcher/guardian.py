@@ -78,7 +78,7 @@ class _Guardian:
     def _files(self, ending: str = "") -> list[Path]:
         try:
             names = os.listdir(self._prefix.parent)
-        except OSError:  # The person may have deleted the folder.
+        except (FileNotFoundError, PermissionError, NotADirectoryError):  # The person may have deleted the folder.
             names = []
         own = f"{self._prefix.name}."
         return [self._prefix.with_name(name) for name in names if name.startswith(own) and name.endswith(ending)]
