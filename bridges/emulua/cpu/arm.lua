@@ -1,9 +1,15 @@
 -- The ARM7 of the GBA. It says which memory an instruction is about to touch, so that single-stepping can watch
 -- memory. Each opcode is decoded once, into an Accessor that only has to read its registers.
 
+local import = ...
+local firmware = import("cpu.arm.firmware")
+local flow = import("cpu.arm.flow")
+
 ---@type Cpu
-local arm = { order = "<", longest = 4, aligns = 4, prefetch = 8,
-  modes = { arm = { decoder = "arm" }, thumb = { decoder = "thumb" } } }
+local arm = { order = "<", longest = 4, aligns = 4, prefetch = 8, link_register = "lr", links = { 4 }, branch = 0x800,
+  modes = { arm = { decoder = "arm" }, thumb = { decoder = "thumb" } }, units = { arm = 4, thumb = 2 },
+  decode = flow.decode, far_needles = flow.far_needles, loaders = flow.loaders, stack_of = firmware.stack_of,
+  leave_firmware = firmware.leave, firmware_end = firmware.END }
 
 local SP, PC = 13, 15
 local WORD = 0xFFFFFFFF
@@ -170,6 +176,10 @@ function arm.untag(address)
   return address & ~1 -- Pointers to Thumb code are odd.
 end
 
+function arm.returned(value)
+  return value & ~1, value & 1 == 1 and "thumb" or "arm"
+end
+
 local GUESS_WORDS = 8
 
 -- Most ARM instructions have the condition "always" in their top four bits, where Thumb code seldom has it.
@@ -193,17 +203,20 @@ end
 
 local NAMES = { r13 = "sp", r14 = "lr" }
 
+function arm.touches(instruction, register)
+  local opcode, thumb = opcode_of(instruction)
+  local accessor = arm.accessor(thumb and opcode or opcode & 0x0FFFFFFF | ALWAYS << 28, thumb)
+  if not accessor then return nil, nil end
+  return accessor(register, instruction.registers and instruction.registers.pc or 0, register --[[@as Peek]])
+end
+
 ---@param instruction Instruction
 ---@return integer? address
 ---@return integer? length
 ---@return boolean? reads
 ---@return boolean? writes
 local function access_of(instruction)
-  local opcode, thumb = opcode_of(instruction)
-  local accessor = arm.accessor(thumb and opcode or opcode & 0x0FFFFFFF | ALWAYS << 28, thumb)
-  if not accessor then return nil, nil end
-  local function register(name) return instruction.registers[NAMES[name] or name] or 0 end
-  return accessor(register, register("pc"), register --[[@as Peek]])
+  return arm.touches(instruction, function(name) return instruction.registers[NAMES[name] or name] or 0 end)
 end
 
 function arm.width(instruction)
@@ -230,8 +243,16 @@ end
 
 arm.may_write, arm.may_read = may_access(true), may_access(false)
 
-function arm.stored(instruction)
+function arm.stored(instruction, address)
   local opcode, thumb = opcode_of(instruction)
+  if thumb and opcode >> 11 == 0x18 or not thumb and opcode >> 25 & 7 == 4 then
+    local nth = (address - (access_of(instruction) or address)) // 4
+    for number = 0, thumb and 7 or 14 do
+      nth = nth - (opcode >> number & 1)
+      local name = "r" .. number
+      if nth == -1 then return instruction.registers[NAMES[name] or name] end
+    end
+  end
   local single_store = thumb and opcode >> 12 >= 5 and opcode >> 12 <= 8 or not thumb and opcode >> 25 & 7 <= 3
   local name = "r" .. (thumb and opcode & 7 or opcode >> 12 & 15)
   return single_store and instruction.registers[NAMES[name] or name] or nil

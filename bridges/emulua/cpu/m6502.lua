@@ -1,5 +1,12 @@
 -- The 6502 of the NES and the Atari 2600.
 
+local import = ...
+local mos = import("cpu.mos")
+
+-- Besides these, each opcode that ends in binary 11 is undocumented. The illegal ones jam the CPU.
+local OTHERS = mos.by_opcode({ illegal = "02 12 22 32 42 52 62 72 92 B2 D2 F2",
+  unknown = "04 0C 14 1A 1C 34 3A 3C 44 54 5A 5C 64 74 7A 7C 80 82 89 9C 9E C2 D4 DA DC E2 F4 FA FC" })
+
 ---@param opcode integer
 ---@return string? register that it stores
 local function source_of(opcode)
@@ -16,6 +23,23 @@ return {
   order = "<",
   longest = 3,
   modes = { ["6502"] = { decoder = "6502" } },
+  links = { 2 },
+  branch = 0x82,
+  telling = "a x y",
+  decode = function(bytes, pc)
+    local other = OTHERS[bytes:byte()] or bytes:byte() & 3 == 3 and "unknown"
+    return other and { size = 1, kind = other } or mos.decode(bytes, pc, {})
+  end,
+  top_of_stack = function(sp) return STACK_PAGE << 8 | sp + 1 & 0xFF, 0xFF - sp end,
+  returned = function(value) return value + 1 end,
+  interrupted = function(stack) return string.unpack("<xI2", stack), 3 end,
+  prelude = function(r, entry, stores)
+    local code = "\x78" -- sei
+    for _, store in ipairs(stores) do code = code .. string.pack("<BBBI2", 0xA9, store[2], 0x8D, store[1]) end
+    -- ldx, txs; lda, pha; lda, ldx, ldy; plp; jsr
+    return code .. string.char(0xA2, r.sp, 0x9A, 0xA9, r.p | 4, 0x48, 0xA9, r.a, 0xA2, r.x, 0xA0, r.y, 0x28)
+      .. string.pack("<BI2", 0x20, entry)
+  end,
   may_write = function(instruction, address)
     local opcode = instruction.bytes:byte()
     if address >> 8 == STACK_PAGE then return true end -- An interrupt pushes in any instruction's name.

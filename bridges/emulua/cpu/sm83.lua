@@ -1,8 +1,17 @@
 -- The SM83 of the Game Boy. It says which memory an instruction is about to touch, so that single-stepping can watch
 -- memory. The stack writes of an interrupt belong to no instruction, and are not seen here.
 
+local import = ...
+local flow = import("cpu.sm83.flow")
+
 ---@type Cpu
-local sm83 = { order = "<", longest = 3, modes = { sm83 = { decoder = "sm83" } } }
+local sm83 = { order = "<", longest = 3, modes = { sm83 = { decoder = "sm83" } }, decode = flow.decode,
+  prelude = flow.prelude, links = { 2 }, branch = 0x82, vectors = { 0x40, 0x48, 0x50, 0x58, 0x60 },
+  telling = "a bc de hl" }
+
+function sm83.interrupted(stack)
+  return string.unpack("<I2", stack), 2
+end
 
 local function bc(register) return register("bc") end
 local function de(register) return register("de") end

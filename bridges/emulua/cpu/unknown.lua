@@ -21,6 +21,56 @@
 ---@field bytes string it, and perhaps more
 ---@field mode? string
 ---@field registers table<string, integer>
+---@field operand? string the name of the place that it names
+
+---What one instruction does to the flow of control, and to the stack.
+---@class Step
+---@field size integer
+---@field kind? "call"|"jump"|"return"|"trap"|"illegal"|"unknown" nil if the next one follows
+---@field target? integer of a call or a jump, unless that is indirect
+---@field conditional? boolean
+---@field link? integer bytes in the return address of a call or a return
+---@field interrupt? boolean it returns from one
+---@field filler? boolean ROMs are padded with it
+---@field traps? boolean it calls the firmware
+---@field stack? integer|false what a push, a pop or a sum adds to the stack pointer; false if it sets that
+---@field moves? Move[] a return with these goes to what they put in `pc`
+---@field switches? boolean it may change to the interrupts' own stack, or back
+---@field mode? string from here on
+---@field operand? integer an address that it names
+---@field use? "read"|"write"|"pointer" of that
+---@field short? boolean the operand may leave out a bank or a page
+---@field literal? integer where the constant lies that it loads `into` a register
+---@field into? string
+
+---A register that is loaded from the stack or stored there, `offset` from its top; or else set `to` another plus
+---`offset`, or with no `from` to something unknown.
+---@alias Move {load?: string, store?: string, to?: string, from?: string, offset: integer}
+
+---Bytes that an instruction has, `back` from its start.
+---@alias Needle {bytes: string, back: integer}
+
+---An instruction that waits for a routine to return, or the one that is running.
+---@class Frame
+---@field pc integer
+---@field mode? string
+---@field region? Region
+---@field offset? integer
+---@field registers table<string, integer> those that are known, as they are when it goes on
+---@field stack? string which one it uses, if the CPU has several
+---@field resumes? integer where it goes on
+---@field slot? integer the stack pointer that has that address on top, if it is on the stack
+---@field link? integer its size
+---@field entry? Frame the routine that it calls, if that surely leads to the frame within
+---@field callee? Frame what it calls, if it names that
+---@field interrupt? boolean it was interrupted, and called nothing
+---@field guess? boolean
+---@field adrift? boolean its stack pointer is only near the true one
+
+---@class FrameTools
+---@field word fun(address: integer, size: integer): integer?
+---@field decode fun(address: integer, mode: string): Step?
+---@field banked fun(name: string): integer? a register of another mode, such as "sp_user"
 
 ---@class Cpu
 ---@field order "<"|">" of bytes, as `string.pack` writes it
@@ -36,6 +86,29 @@
 ---@field width? fun(instruction: Instruction): integer bytes that it moves at a time; 1 if left out
 ---@field may_write? fun(instruction: Instruction, address: integer): boolean
 ---@field may_read? fun(instruction: Instruction, address: integer): boolean
+---@field decode? fun(bytes: string, pc: integer, mode?: string, before?: string): Step it and what follows are for
+---backtraces. `before` is the four bytes before the instruction
+---@field units? table<string, integer> by mode, what an instruction's address is a multiple of
+---@field links? integer[] the sizes of return addresses
+---@field link_register? string if a call pushes nothing
+---@field top_of_stack? fun(sp: integer): integer, integer? its address, if that is not `sp`; and how deep it can be
+---@field stack_of? fun(registers: table<string, integer>): string? which one is in use
+---@field returned? fun(value: integer, link: integer, pc: integer): integer, string? where a return at `pc` goes with
+---this value, if not there; and in which mode
+---@field interrupted? fun(stack: string, registers: table): integer, integer, string? from what an interrupt has
+---pushed: its address, how many bytes that is, and its mode
+---@field vectors? integer[] where interrupts begin, if they may end with a plain return
+---@field leave_firmware? fun(frame: Frame, tools: FrameTools): Frame|false|nil its caller; nil to look as usual
+---@field firmware_end? integer
+---@field branch? integer how far a short branch reaches
+---@field far_needles? fun(address: integer, pc: integer): Needle[] of a long branch from `pc`; they change at most
+---once in a KiB
+---@field loaders? fun(rom: string, offset: integer): {offset: integer, mode: string}[] that load the constant there
+---@field touches? fun(instruction: Instruction, register: Register): integer?, integer?, boolean?, boolean? as an
+---Accessor gives it
+---@field prelude? fun(registers: table<string, integer>, entry: integer, stores: integer[][]): string code that shuts
+---interrupts out, makes those stores, sets the registers and calls
+---@field telling? string the registers that a hit shows, if not just those that its instruction names
 ---@field stored? fun(instruction: Instruction, address: integer): integer? what it writes there
 
 ---@type Cpu
