@@ -45,13 +45,22 @@ static void log_line(struct mLogger* logger, int category, enum mLogLevel level,
 	fflush(stdout);
 }
 
-#ifndef MGBA_0_11 /* That wires the core's events to scripts itself. */
-#define EVENT(name) \
-	static void on_##name(void* unused) { mScriptContextTriggerCallback(&context, #name); }
+#ifdef MGBA_0_11 /* That wires the core's events to scripts itself, and gives them breakpoints through a debugger. */
+static struct mDebugger debugger;
+#define TRIGGER(name) mScriptContextTriggerCallback(&context, name, NULL)
+#define RUN_TO_EVENT() mDebuggerRun(&debugger)
+#define CHECK_BREAKPOINTS() debugger.platform->checkBreakpoints(debugger.platform)
+#else
+#define TRIGGER(name) mScriptContextTriggerCallback(&context, name)
+#define RUN_TO_EVENT() core->runLoop(core)
+#define CHECK_BREAKPOINTS()
+#define EVENT(name) static void on_##name(void* unused) { TRIGGER(#name); }
 EVENT(frame) EVENT(crashed) EVENT(sleep) EVENT(stop) EVENT(keysRead) EVENT(savedataUpdated) EVENT(alarm)
 #endif
 
-/* On 0.10, emu:readRegister leaks its result, and the bridge's stepper reads millions. */
+#include "debugger.c"
+
+/* On 0.10, emu:readRegister leaks its result, and a trace reads millions. */
 static uint32_t read_register(const char* name) {
 	int32_t value = 0;
 	core->readRegister(core, name, &value);
@@ -89,6 +98,18 @@ static bool flat_out(struct mScriptEngineContext* lua) {
 	return wanted;
 }
 
+/* This is an event, as the library may not return for as long as the CPU sleeps. */
+static void keep_pace(void* lua) {
+	static double due;
+	due += (double) core->frameCycles(core) / core->frequency(core);
+	double early = due - now();
+	if (flat_out(lua) || early < -MOST_LAG) {
+		due -= early;
+	} else if (early > 0) {
+		nanosleep(&(struct timespec) { .tv_nsec = early * 1e9 }, NULL);
+	}
+}
+
 int main(int argc, char** argv) {
 	if (argc < 3) {
 		return fail("usage", "host SCRIPT ROM [SAVE]");
@@ -113,12 +134,6 @@ int main(int argc, char** argv) {
 	core->loadSave(core, copy_of_save(argc > 3 ? argv[3] : NULL));
 	core->reset(core);
 
-#ifdef MGBA_0_11 /* Scripts' breakpoints need a debugger. */
-	static struct mDebugger debugger;
-	mDebuggerInit(&debugger);
-	mDebuggerAttach(&debugger, core);
-#endif
-
 	mScriptContextInit(&context);
 	mScriptContextAttachStdlib(&context);
 	mScriptContextAttachSocket(&context);
@@ -140,22 +155,15 @@ int main(int argc, char** argv) {
 	}
 	lua->setGlobal(lua, FLAT_OUT, &mSCRIPT_MAKE_BOOL(false));
 	lua->setGlobal(lua, "emulua_register", &read_register_binding);
+	attach_debugger(lua);
+#ifdef MGBA_0_11 /* Its own hooks go on top of ours. */
+	mDebuggerInit(&debugger);
+	mDebuggerAttach(&debugger, core);
+#endif
 	if (!lua->load(lua, argv[1], script) || !lua->run(lua)) {
 		return fail("the script failed", lua->getError(lua));
 	}
 
-	for (double due = now();;) {
-#ifdef MGBA_0_11
-		mDebuggerRunFrame(&debugger);
-#else
-		core->runFrame(core);
-#endif
-		due += (double) core->frameCycles(core) / core->frequency(core);
-		double early = due - now();
-		if (flat_out(lua) || early < -MOST_LAG) {
-			due -= early;
-		} else if (early > 0) {
-			nanosleep(&(struct timespec) { .tv_nsec = early * 1e9 }, NULL);
-		}
-	}
+	core->addCoreCallbacks(core, &(struct mCoreCallbacks) { .videoFrameEnded = keep_pace, .context = lua });
+	run();
 }

@@ -17,6 +17,7 @@ local adapter = {
   version = system and system.version or "0.10",
   frame_event = "frame",
   stands_still = true,
+  whole_instructions = true,
   windowless = emulua_flat_out ~= nil, -- The embedded host defines it.
   main_thread_only = not coroutine.wrap(pcall)(function() return C.PLATFORM end),
   hints = {

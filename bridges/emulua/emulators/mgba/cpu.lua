@@ -55,15 +55,16 @@ end
 
 local lost_to_registers = 0
 
+local GB_NAMES = { "a", "f", "b", "c", "d", "e", "h", "l", "sp", "pc" }
+local GBA_NAMES = { "r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc",
+  "cpsr" }
+
 ---@return string[]
 local function register_names()
-  local names = {}
-  for name in (memories.is_gba and "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc cpsr" or "a f b c d e h l sp pc")
-    :gmatch("%S+") do
-    names[#names + 1] = name
-  end
-  return names
+  return memories.is_gba and GBA_NAMES or GB_NAMES
 end
+
+adapter.register, adapter.banked_registers = emulua_register, states.banked_registers
 
 function adapter.registers()
   local machine, names, registers = steppable(), register_names(), {}
@@ -84,8 +85,20 @@ local function spare_register(name)
     and tasks.on_host(states.register_reader, register_names())(name:lower()) or nil
 end
 
-function adapter.set_register(name, value)
+---@param name string
+---@param value integer
+local function write_register(name, value)
   emu:writeRegister(name, value > 0x7FFFFFFF and value - (1 << 32) or value)
+end
+
+function adapter.set_register(name, value)
+  write_register(name, value)
+  states.settle()
+end
+
+function adapter.jump(registers)
+  -- The status picks the bank of registers, and the width of what setting the counter fetches.
+  for index = #GBA_NAMES, 1, -1 do write_register(GBA_NAMES[index], registers[GBA_NAMES[index]]) end
   states.settle()
 end
 
@@ -119,7 +132,8 @@ end
 
 function adapter.watch(kind, target, fn, lapse)
   -- With a watchpoint set, mGBA's own loop steps, and would never get out of a sleep that nothing can end.
-  local native = kind ~= "exec" and memories.is_gba and emu.setRangeWatchpoint and not states.asleep_for_good()
+  local native = kind ~= "exec" and memories.is_gba and emu.setRangeWatchpoint and not target.stops
+    and not states.asleep_for_good()
   local undo = native and watch_natively(kind, target, fn)
   if undo then return undo, true end
   return stepper.watch(kind, target, fn, lapse)

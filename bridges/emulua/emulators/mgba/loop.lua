@@ -1,6 +1,7 @@
 -- mGBA's events, which drive the bridge.
 
 local import = ...
+local boot = import("boot")
 local breath = import("adapter.breath")
 local events = import("adapter.events")
 local stepper = import("adapter.stepper")
@@ -12,8 +13,11 @@ local whole_machine = import("machine.state")
 local tracked = import("runtime.callbacks")
 local hold = import("runtime.hold")
 
+local debugger = emulua_watch and import("emulators.mgba.debugger")
+
 local listen = events.listener(function(event, handler)
-  return callbacks:add(event, function(...) handler(...) end)
+  return callbacks:add(event, debugger and function(...) debugger.aside(handler, ...) end
+    or function(...) handler(...) end)
 end)
 
 ---@type Lungs
@@ -33,6 +37,7 @@ listen("frame", function()
   end
   held_at = not halted and bridge.serve(cpu.PATIENCE) == "hold" and "frame" or nil
   if not hold.held then states.free_clock() end
+  if debugger then return debugger.frame(boot.shared.emulua_flat_out) end
   if stepper.resync(held_at ~= nil) then return end
   while halted or not held_at and stepper.wanted() do
     states.settle()

@@ -33,7 +33,8 @@ function adapter.game()
     rom_hash = ("%08X"):format(string.unpack(">I4", emu:checksum())),
     rom_path = adapter.windowless and os.getenv("EMULUA_ROM") or nil,
     firmware = memories.is_gba and text.digest(emu.memory.bios:readRange(0, 0x4000)) or nil,
-    bus = { handle = "bus", size = memories.is_gba and 0x10000000 or 0x10000, io_writes = "work" }, memories = regions }
+    bus = { handle = "bus", size = memories.is_gba and 0x10000000 or 0x10000, io_writes = "work",
+      shows_written = memories.is_gba }, memories = regions }
 end
 
 -- Where the GBA's bus would have side effects.

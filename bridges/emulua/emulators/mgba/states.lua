@@ -162,6 +162,18 @@ function states.register_reader(names)
   return function(name) return values[name] end
 end
 
+local BANKED_AT, BANK_BYTES = 0x70, 28
+
+---@return table<string, integer> for the GBA; those of the present mode are stale
+function states.banked_registers()
+  local state, registers = emu:saveStateBuffer(0), {}
+  for name, bank in pairs({ user = 0, irq = 2, svc = 3, undefined = 5 }) do
+    local at = BANKED_AT + bank * BANK_BYTES
+    registers["sp_" .. name], registers["lr_" .. name] = string.unpack("<I4I4", state, at + 1)
+  end
+  return registers
+end
+
 ---@return string for `states.go_back`
 function states.here()
   return emu:saveStateBuffer(SAVEDATA)
