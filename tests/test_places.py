@@ -212,6 +212,22 @@ def test_oam_dma_is_named(color):
     assert [(hit["dma"], hit["count"]) for hit in color.run(read).value] == [("OAM DMA", 1)]
 
 
+def test_hdma_is_named(color):
+    send = "for at, byte in ipairs{0xC1, 0x20, 0x01, 0x00, 1} do cpu.write(0xFF50 + at, byte) end"
+    hits = color.run(f"mcp.who_writes(0x8110, function() {send} end, 64)").value
+    assert [(hit["dma"], hit["source"], hit["address"], hit["last"]) for hit in hits] == [
+        ("HDMA", 0xC130, 0x8110, 0x811F)
+    ]
+
+
+def test_a_range_keeps_to_its_bank(color):
+    write = "function() cpu.write(0xFF70, 2) cpu.write(0xD010, 5) cpu.write(0xFF70, 3) cpu.write(0xD020, 6) end"
+    assert [hit["new"] for hit in color.run(f"mcp.who_writes('03:D000', {write}, 0x1000)").value] == [6]
+    (hit,) = color.run(f"mcp.who_writes(0xC000, {write}, 0x2000)").value
+    assert (hit["count"], hit["address"], hit["last"]) == (2, 0xD010, 0xD020)
+    assert "more than one bank" in color.attempt("mcp.who_reads('rom:0x7FF0', 1, 64)").text
+
+
 def test_the_nes_oam_dma_is_named(nes):
     (hit,) = nes.run("mcp.who_writes(0x2004, function() cpu.write(0x4014, 2) end)").value
     assert (hit["dma"], hit["source"], hit["count"]) == ("OAM DMA", 0x200, 1)
@@ -230,13 +246,9 @@ def test_the_snes_dma_is_named(tmp_path, name):
     rom, program = bytearray(roms.banked("lorom")), bytes.fromhex(SNES_DMA)
     rom[: len(program)], rom[0x7FFC:0x7FFE] = program, b"\0\x80"
     with running(name, tmp_path, "sfc", rom) as rig:
-        hits, *note = rig.run("mcp.who_writes(0x2118, 1)", timeout_ms=60_000).values
-        if name == "bizhawk-real":
-            assert (hits, note) == ([], ["DMA was started meanwhile, and where it reads and writes is unseen here"])
-            assert [hit["new"] for hit in rig.run("mcp.who_writes(0x2119, 1)", timeout_ms=60_000).value] == [0x55]
-            return
+        hits = rig.run("mcp.who_writes(0x2118, 1)", timeout_ms=60_000).value
         (hit,) = hits
-        assert (hit["dma"], hit["source"], hit["code"]) == ("DMA", 0x7E1234, "sta $420B")
+        assert (hit["dma"], hit["source"], hit["code"]) == ("DMA", 0x7E1234, "sta MDMAEN")
         assert [hit["dma"] for hit in rig.run("mcp.who_reads(0x7E1253, 1)", timeout_ms=60_000).value] == ["DMA"]
         assert rig.run("mcp.who_reads(0x7E1254, 1)", timeout_ms=60_000).value == []
         hits = rig.run("mcp.who_writes(0x2119, 1)", timeout_ms=60_000).value
@@ -253,10 +265,10 @@ def test_the_gba_dma_is_named(tmp_path, name):
     start, program = 8 + 4 * int.from_bytes(rom[:3], "little"), bytes.fromhex(GBA_DMA)
     rom[start : start + len(program)] = program
     with running(name, tmp_path, "gba", rom) as rig:
-        hits, note = rig.run("mcp.who_writes(0x02010000, 1)", timeout_ms=100_000).values
-        assert ([hit.get("dma") for hit in hits], "source is unseen" in note) == (["DMA"], True)
+        (hit,) = rig.run("mcp.who_writes(0x02010000, 1)", timeout_ms=100_000).value
+        assert (hit["dma"], hit["source"], hit["code"]) == ("DMA", 0x02000000, "stm r3, {r0, r1, r2}")
         readers = rig.run("mcp.who_reads(0x02000000, 1)", timeout_ms=100_000).value
-        assert [hit.get("dma") for hit in readers] == ([] if name == "mgba" else ["DMA"])
+        assert [hit.get("dma") for hit in readers] == ["DMA"]
         assert [hit["code"] for hit in rig.run("mcp.who_writes(0x02000000, 1)", timeout_ms=100_000).value] == [
             "str sp, [r0]"
         ]

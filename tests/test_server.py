@@ -66,7 +66,7 @@ def test_each_schema_says_what_its_model_takes(session):
         assert all(one["type"] in ("string", "integer") for one in listed[name]["properties"].values())
     assert listed["execute_lua"]["required"] == ["code", "description"]
     assert listed["execute_lua"]["properties"]["timeout_ms"] == {"type": "integer", "default": 10_000}
-    assert listed["emulators"]["properties"]["action"]["enum"] == ["list", "launch", "attach", "stop"]
+    assert listed["emulators"]["properties"]["action"]["enum"] == ["list", "launch", "reload", "attach", "stop"]
 
 
 @pytest.mark.parametrize("unsafe", [False, True])

@@ -1,5 +1,7 @@
 """Watching the CPU answers from any frame, keeps its deadline, and loses a bounded amount of memory."""
 
+from itertools import product
+
 import psutil
 import pytest
 
@@ -11,6 +13,8 @@ from tests.rigs import at_home, each, rig_on
 from tests.session import IMPORT
 
 STEPPERS = [name for name, host in HOSTS.items() if host.kind == "mgba"]
+#: Hides the embedded host's own watchpoints, so that the bridge steps as it does in a window.
+AS_IN_A_WINDOW = "emulua_watch = nil"
 PROGRAMS = {"polling": roms.POLLING, "halting": roms.HALTING, "napping": roms.NAPPING}
 
 
@@ -37,13 +41,34 @@ def test_watches_answer_from_any_frame(tmp_path, name, program):
 @pytest.mark.parametrize("frames", [30, 131, 232])
 @pytest.mark.parametrize("program", [*PROGRAMS.values(), roms.DOZING], ids=[*PROGRAMS, "dozing"])
 @not_on_windows
-def test_a_watched_game_runs_as_an_unwatched_one(home, tmp_path, program, frames):
-    (tmp_path / "t.gb").write_bytes(roms.game_boy(program))
+def test_a_watched_game_runs_as_an_unwatched_one(tmp_path, program, frames):
     ends, look = [], "return mcp.read(0xC0A2), mcp.registers(), emu:currentFrame()"
-    for action in ("mcp.wait(20)", "mcp.who_writes(0xC000, 20)", "mcp.run_until(0x3FFE, 20)"):
-        with emulua.launch(tmp_path / "t.gb", private=True) as game:
-            ends.append(game.execute(f"mcp.wait({frames}) {action} mcp.wait(1) {look}").values)
-    assert ends[0] == ends[1] == ends[2]
+    watches = product(("mcp.who_writes(0xC000, 20)", "mcp.run_until(0x3FFE, 20)"), (None, AS_IN_A_WINDOW))
+    for action, prelude in [("mcp.wait(20)", None), *watches]:
+        with rig_on("mgba", tmp_path / str(len(ends)), roms.game_boy(program), prelude) as rig:
+            ends.append(rig.run(f"mcp.wait({frames}) {action} mcp.wait(1) {look}").values)
+    assert ends == ends[:1] * 5
+
+
+@not_on_windows
+def test_watching_video_and_save_memory_changes_nothing(home):
+    """The bridge reads those through states, here in the middle of an instruction."""
+    ends, play = [], "function() for _ = 1, 5 do mcp.press('Start') mcp.press('A') end end"
+    for action in (f"({play})()", f"mcp.who_writes(0x9800, {play}, 1024)", f"mcp.who_writes(0xA000, {play}, 4)"):
+        with emulua.launch(GAMES / "quest.gb", private=True) as game:
+            ends.append(game.execute(f"mcp.wait(30); {action} return emu:saveStateBuffer(0)").value)
+    assert ends == ends[:1] * 3
+
+
+@pytest.mark.parametrize("game", ["quest.gba", "relay.gba", "relay.gb"])
+@not_on_windows
+def test_the_embedded_hosts_own_loop_runs_as_the_librarys(home, game):
+    ends = []
+    for start in ("", "mcp.coverage()"):  # Until then, only a call's first frames are stepped.
+        with emulua.launch(GAMES / game, private=True) as emulator:
+            play = "mcp.wait(200) mcp.press('Start') mcp.press('Select') mcp.wait(99)"
+            ends.append(emulator.execute(f"{start} {play} return emu:saveStateBuffer(0)").value)
+    assert ends[0] == ends[1]
 
 
 @pytest.mark.parametrize("system", ["gb", "gba"])
@@ -87,12 +112,13 @@ def test_a_watch_that_is_stopped_gives_its_hits_so_far(tmp_path, name):
         rig.run("mcp.hold() mcp.run_until(0x15E, 600)")
         stopped = rig.attempt("mcp.who_writes(0xC0A2, 1e9)", timeout_ms=1500)
         assert stopped.outcome == "stopped"
-        assert stopped.output.startswith("hits so far: {{bank = 0, count = ")
+        assert stopped.output.startswith("hits so far: {{address = 0xC0A2, bank = 0, count = ")
         assert "pc = 0x015E" in stopped.output
 
 
 def test_the_deadline_holds_when_frames_stop(tmp_path):
-    with rig_on("mgba", tmp_path, roms.game_boy(roms.POLLING)) as rig, emulua.connect(unsafe=True) as unsafe:
+    program = roms.game_boy(roms.POLLING)
+    with rig_on("mgba", tmp_path, program, AS_IN_A_WINDOW) as rig, emulua.connect(unsafe=True) as unsafe:
         unsafe.execute(IMPORT + "mcp.wait(30) import('emulators.mgba.states').settle = function() end")
         for _ in range(12):
             stopped = rig.attempt("mcp.wait(1) mcp.who_writes(0xC0A2, 1e9)", timeout_ms=100)
@@ -103,6 +129,14 @@ def grown_mib(host, action):
     process = psutil.Process(host.process.pid)
     before = process.memory_info().rss
     return action(), (process.memory_info().rss - before) / 2**20
+
+
+@pytest.mark.parametrize("name", each(["mgba-0.11"]))
+def test_the_watchpoints_that_0_11_gives_scripts(home, tmp_path, name):
+    with HOSTS[name](home, tmp_path, "relay.gba").precede(AS_IN_A_WINDOW), emulua.connect() as game:
+        (hit,) = game.execute("mcp.wait(10) return mcp.who_writes(0x020000A2, function() mcp.press('A') end)").value
+        assert (hit["old"], hit["new"], len(hit["callers"])) == (100, 93, 5)
+        assert game.execute("mcp.run_until({write = 0x020000A2}, function() mcp.press('A') end).new").value == 86
 
 
 @pytest.mark.parametrize("name", each(["mgba", "mgba-0.11"]))

@@ -27,7 +27,7 @@ class ClearCallbacks(_Arguments):
 
 
 class Emulators(_Arguments):
-    action: Literal["list", "launch", "attach", "stop"] = "list"
+    action: Literal["list", "launch", "reload", "attach", "stop"] = "list"
     rom: str | None = Field(None, description="path of a ROM or zip")
     emulator: str | None = Field(None, description="an id, or mesen, mgba, bizhawk, libretro, retroarch or pcsx2")
     port: int | None = None
@@ -53,9 +53,10 @@ registers(); type is "u8" by default, or "s16","u32","u16be","bcd8"...; addr is 
 "09:7450", "wram:0x3123", a symbol or any hit
 s=search{value=100,type="u8"} (value if known); s:filter("decreased",by) (or increased, changed, unchanged, \
 equals); s:addresses(); returning s shows its hits
-who_writes(addr,frames or fn) who_reads run_until(addr,frames or fn) step(n) trace(n) disassemble(addr,n) \
-coverage(fn)
-find("A9 ?? 8D") find_text(word) decode(addr,tbl) symbols(file)
+who_writes(addr,frames or fn,type or len) who_reads (hits have callers and registers) run_until(addr or \
+{write=addr,when=fn},frames or fn) step(n or "over" or "out") trace(n) backtrace() disassemble(addr,n) \
+references(addr) call(addr,{a=1}) profile(fn) coverage(fn)
+find("A9 ?? 8D") find_text(word) decode(addr,tbl) symbols(file) label(addr,name,note) labels() states() files()
 freeze(addr,value) patch(addr,hex("EA EA")) export_patch(name)
 on_frame(fn,label) spawn(fn,label) (background; runs only while the game does) callbacks() \
 save(name,bytes) load(name) info()
@@ -65,8 +66,8 @@ A person's game may be in progress: save_state before you experiment."""
 
 _CLEAR_CALLBACKS = "Remove the callbacks, freezes and spawned work left running: by label, or all."
 _EMULATORS = (
-    "List connected emulators, launch one on a ROM, attach to the person's running retroarch or pcsx2, or stop "
-    "what emulua started. All but bizhawk launch without a window, held at power-on."
+    "List connected emulators, launch one on a ROM, reload its new build, attach to the person's running retroarch "
+    "or pcsx2, or stop what emulua started. All but bizhawk launch without a window, held at power-on."
 )
 
 

@@ -1,5 +1,6 @@
 """Appends to a game's file of labels, which machine/symbols/labels.lua reads. docs/names.md has the format."""
 
+import logging
 import os
 import re
 from pathlib import Path
@@ -8,7 +9,10 @@ from typing import Annotated
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from emulua.logs import tolerate
 from emulua.paths import Home
+
+_log = logging.getLogger(__name__)
 
 _HEADER = b"emulua labels 1\n"
 _MOST_BYTES = 16 << 20
@@ -48,10 +52,9 @@ def append(
 
 def count(home: Home, identity: str) -> int:
     """How many labels a game has; none if its file cannot be read."""
-    try:
+    data = b""
+    with tolerate(_log, "count a game's labels", OSError):
         data = _file(home, identity).read_bytes()
-    except OSError:
-        return 0
     if not data.partition(b"\n")[0].rstrip().endswith(_HEADER.rstrip()):
         return 0
     name_at: dict[bytes, bytes] = {}

@@ -33,10 +33,11 @@ FRESH = """
 
 def pytest_generate_tests(metafunc):
     """A test runs on each host over both transports. One marked for `systems` runs on those ROMs instead,
-    over one transport, and one marked `only` on that kind of emulator."""
+    over one transport; one marked `only` on that kind of emulator; and one marked `game` on that and not Tiny Quest."""
     systems, only = (metafunc.definition.get_closest_marker(name) for name in ("systems", "only"))
+    game = getattr(metafunc.definition.get_closest_marker("game"), "args", ())
     setups = [
-        (name, transport, system)
+        (name, transport, system, *game)
         for name, host in ALL_HOSTS.items()
         for system in (systems.args if systems else ["gb"])
         for transport in host.transports[: 1 if systems else 2]
@@ -66,13 +67,13 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture(scope="package")
 def setup(request, tmp_path_factory):
-    name, transport, system = request.param
+    name, transport, system, game = (*request.param, "quest")[:4]
     folder = tmp_path_factory.mktemp(name)
     home = home_at(folder / AWKWARD)
-    shutil.copy(GAMES / f"quest.{system}.sym", home.work / "quest.sym")
+    shutil.copy(GAMES / f"{game}.{system}.sym", home.work / "quest.sym")
     shutil.copy(GAMES / "quest.tbl", home.work)
     with (
-        ALL_HOSTS[name](home, folder / "host", f"quest.{system}", sockets=transport == "socket") as host,
+        ALL_HOSTS[name](home, folder / "host", f"{game}.{system}", sockets=transport == "socket") as host,
         Session(home, "--transport", transport) as session,
     ):
         session.ok(BOOT)

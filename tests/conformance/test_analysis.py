@@ -9,7 +9,7 @@ from tests.hosts import GAMES
 pytestmark = pytest.mark.systems("gb", "gba", "nes", "sfc")
 
 HEALTH = {"gb": 0xC0A2, "nes": 0xA2, "sfc": 0x7E00A2, "gba": 0x020000A2}
-STORE = {"gb": "ld [$C0A2], a", "nes": "sta $A2", "sfc": "sta $7E00A2", "gba": "strb "}
+STORE = {"gb": "ld [health], a", "nes": "sta health", "sfc": "sta health", "gba": "strb "}
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_disassemble_tells_thumb_from_arm_whatever_the_cpu_is_in(lua):
 
 
 def test_coverage(lua, host, system, symbol):
-    if host.kind != "mesen":
+    if not (host.kind == "mesen" or (host.kind == "mgba" and host.windowless)):
         assert "Mesen does" in lua.error("mcp.coverage()")
         return
 

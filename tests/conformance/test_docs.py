@@ -22,13 +22,15 @@ def examples():
         for section in re.split(r"\n(?=#+ )", page.read_text("utf-8")):
             if blocks := re.findall(r"```lua\n(.*?)```", section, re.DOTALL):
                 title = section.partition("\n")[0].strip("# ")
-                kind = page.stem if page.stem in KINDS else "mesen" if "(Mesen)" in title else None
+                kind = page.stem if page.stem in KINDS else "log" if "(Mesen," in title else None
                 yield pytest.param(kind, blocks, id=f"{page.parent.name}/{page.stem}:{title}")
 
 
 @pytest.mark.systems("gb")
 @pytest.mark.parametrize(("kind", "blocks"), list(examples()))
 def test_example(lua, host, kind, blocks):
+    if kind == "log" and lua.ok("mcp.info().capabilities.coverage") == "true":
+        kind = None
     if kind not in (None, host.kind):
         assert "attempt to" in lua.error(blocks[0]) or "Mesen does" in lua.error(blocks[0])
         return

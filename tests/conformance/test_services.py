@@ -212,7 +212,7 @@ def test_symbol_files_as_a_snippet_meets_them(host, lua):
     answer = lua.call('return mcp.symbols("many.sym"), mcp.read("name_162")', timeout_ms=60_000)
     assert answer.text.split()[-2:] == ["50000", "100"]
     assert "line 1, 'BOOT:0072 Logo'" in answer.whole
-    assert "this is an ELF file" in lua.error('mcp.symbols("game.elf")')
+    assert "the ELF file is damaged or cut short" in lua.error('mcp.symbols("game.elf")')
     # Loading a file again replaces its names, so later tests do not meet these.
     (host.home.work / "many.sym").write_text("00:C0A2 health\n")
     lua.ok('mcp.symbols("many.sym")')

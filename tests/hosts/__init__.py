@@ -287,7 +287,7 @@ class MgbaWindow(Host):
         self.xdotool("key", key)
 
     def load_bridge(self):
-        self.focus("^mGBA - .*(QUEST|quest)")
+        self.focus("^mGBA - .*(QUEST|quest|RELAY|relay)")
         self.key("ctrl+j")
         self.do_reload()
 

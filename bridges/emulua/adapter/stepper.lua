@@ -123,7 +123,7 @@ local function step_while_watched(machine, halted)
     local hit = address and (watch.kind == "read" and reads or watch.kind == "write" and writes)
       and ((first - address) % period < length or (address - first) % period < target.length)
       and not machine.interrupted(pc)
-    if hit then watch.fn(address, pc, true) end
+    if hit then watch.fn(address, pc, true, nil, { width = length }) end
     if watch.kind == "write" and dma_anywhere and target.region and not target.region.is_io then
       -- That, and an emulated BIOS call, write with no instruction that stores.
       local now = peek(first)

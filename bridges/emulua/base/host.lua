@@ -13,6 +13,7 @@ local text = import("base.text")
 ---@field is_rom? boolean it comes from the ROM file
 ---@field hides_patches? boolean a bus on which a native write to ROM takes effect out of sight
 ---@field partial? boolean a bus that leaves out some mirrors
+---@field shows_written? boolean a bus on which registers that cannot be read show what was written
 ---@field io_writes? "work"|"ignored" for a bus, if that is known
 ---@field name? string filled in by the core
 ---@field is_io? boolean likewise; hardware registers, which only the bus shows
@@ -39,7 +40,14 @@ local text = import("base.text")
 
 ---Told of each access. `pc` is the instruction's address and `value` what it moves, where the adapter knows them.
 ---`done` says that memory already holds the result. For "exec", true asks the adapter to call `bridge.halt()`.
----@alias Watcher fun(address: integer, pc?: integer, done?: boolean, value?: integer): boolean?
+---If the adapter tells `pc` and the target `stops`, a function asks to be called as that before the next instruction.
+---@alias Watcher fun(address: integer, pc?: integer, done?: boolean, value?: integer, facts?: AccessFacts): any
+
+---@class AccessFacts
+---@field width integer bytes
+---@field exact? boolean the value and what follows are sure
+---@field again? boolean the same instruction or transfer made the last access too
+---@field source? integer of a DMA, which the instruction has started
 
 ---What to watch. An adapter uses whichever fields suit it, and may report too much.
 ---@class Target
@@ -48,6 +56,7 @@ local text = import("base.text")
 ---@field period integer all such addresses differ by multiples of this
 ---@field region? Region the memory itself, unless any bank will do
 ---@field offset? integer
+---@field stops? boolean the game may have to stop after an access
 
 ---@class Adapter
 ---@field kind string as users type it
@@ -65,6 +74,10 @@ local text = import("base.text")
 ---@field before_call? fun() for an emulator that may have changed since the last turn
 ---@field registers? fun(): table<string, integer> lower case; `pc` is the next instruction
 ---@field set_register? fun(name: string, value: integer)
+---@field register? fun(name: string): integer one of them, if that is quicker
+---@field banked_registers? fun(): table<string, integer> the ARM's `sp` and `lr` by mode, as in `sp_irq`
+---@field jump? fun(registers: table<string, integer>) sets all of the ARM's, before an instruction
+---@field whole_instructions? boolean no frame ends in the middle of one
 ---@field refetch? fun() has the CPU read again the instructions that it has fetched
 ---@field buttons? fun(port: integer): string[]
 ---@field set_buttons? fun(port: integer, down: table<string, true>)
@@ -72,11 +85,15 @@ local text = import("base.text")
 ---@field save_state? fun(): string? nil asks to be called again at the next instruction
 ---@field load_state? fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
 ---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
+---@field wake? fun() has a CPU that has hung come to an instruction, by any means, before a state is loaded
 ---@field states_disturb? boolean each costs the person something, so none is made unasked
 ---@field reset? fun()
 ---@field watch? fun(kind: string, target: Target?, fn: Watcher, lapse?: fun(why: string)): function, boolean?
 ---@field hooks_match_start? boolean a wide access fires only the watchers of its first byte
----@field code_log? fun(): table<integer, integer> by ROM offset from 0; 1 is code, 2 is data
+---@field names_dma? boolean its watchers get a `source` where a DMA can go anywhere
+---@field thin_out? fun(gap: integer): integer has the one watcher of all instructions hear of fewer; gives the true gap
+---@field code_log? fun(): string a byte for each of the ROM's; 1 is code, 2 is data
+---@field largest_log? integer the size of the largest ROM whose log is fetched unasked
 ---@field locate? fun(address: integer): any, integer? the handle and offset that the bus shows there
 ---@field bank? fun(region: string): integer? the one that is selected
 ---@field battery? {read: (fun(): string, string?), write: fun(data: string)} in place of the `battery` regions

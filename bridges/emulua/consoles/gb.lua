@@ -51,6 +51,19 @@ local function areas(machine)
   return list
 end
 
+local HDMA = 0xFF51
+
+---@param control integer
+---@param machine Probe
+---@return Copy[]?
+local function hdma_copies(control, machine)
+  local setup = machine.written(HDMA, 4)
+  if machine.sizes.vram == 0x2000 then return {} end
+  if not setup then return nil end
+  local from, to = string.unpack(">I2I2", string.pack("<I4", setup))
+  return { { from = from & 0xFFF0, to = 0x8000 | to & 0x1FF0, length = (control & 0x7F) * 16 + 16 } }
+end
+
 ---@type Console
 return {
   id = "GB",
@@ -65,9 +78,9 @@ return {
   has_battery = function(rom) return not is(rom, NO_BATTERY) end,
   transfers = {
     { name = "OAM DMA", register = 0xFF46, first = 0xFE00, last = 0xFE9F, instructions = 162,
-      source = function(page, address) return page << 8 | address & 0xFF end,
-      reads = function(page, address) return page == address >> 8 and address & 0xFF < 0xA0 end },
-    -- Its registers cannot be read back.
-    { name = "the Game Boy Color's HDMA", register = 0xFF55, first = 0x8000, last = 0x9FFF },
+      copies = function(page) return { { from = page << 8, to = 0xFE00, length = 0xA0 } } end },
+    { name = "HDMA", register = HDMA + 4, setup = { { HDMA, 4 } }, advances = true, first = 0x8000, last = 0x9FFF,
+      copies = hdma_copies },
   },
+  quiet = { { 0xFFFF, 0 } },
 }

@@ -2,6 +2,27 @@
 
 local import = ...
 
+local DMA, DMA_BYTES, STARTS = 0x040000B0, 12, 0x80
+local STEPS = { [0] = 1, -1, 0, 1 }
+
+---@param channel integer
+---@return Transfer
+local function dma(channel)
+  local first = DMA + channel * DMA_BYTES
+  local function copies(top, machine)
+    if top & STARTS == 0 then return {} end
+    local from, to, count, control = machine.written(first, 4), machine.written(first + 4, 4),
+      machine.written(first + 8, 2), machine.written(first + 10, 1)
+    if not (from and to and count and control) then return nil end
+    local unit = top & 4 ~= 0 and 4 or 2
+    return { { from = from & 0xFFFFFFF & -unit, to = to & 0xFFFFFFF & -unit, unit = unit,
+      length = ((count - 1 & (channel == 3 and 0xFFFF or 0x3FFF)) + 1) * unit,
+      from_step = STEPS[(top << 8 | control) >> 7 & 3], to_step = STEPS[control >> 5 & 3] } }
+  end
+  return { name = "DMA", register = first + 11, setup = { { first, 11 } }, first = 0, last = 0xFFFFFFF,
+    copies = copies }
+end
+
 ---@type Console
 return {
   id = "GBA",
@@ -28,4 +49,5 @@ return {
   end,
   read_only = { { 0x04000006, 0x04000007 }, { 0x04000130, 0x04000131 } },
   dma_anywhere = true,
+  transfers = { dma(0), dma(1), dma(2), dma(3) },
 }

@@ -27,17 +27,26 @@ local boot = import("boot")
 ---@field rom fun(offset: integer): integer?
 ---@field peek fun(address: integer): integer?
 ---@field bank fun(region: string): integer?
+---@field written? fun(address: integer, size: integer): integer? for a transfer: what was written to its registers
 
 ---A transfer that a write to a register starts.
 ---@class Transfer
 ---@field name string
 ---@field register integer
+---@field setup? integer[][] the first address and the length of its other registers
+---@field advances? boolean it changes those as it goes
 ---@field first integer the addresses that it can write to
 ---@field last integer
----@field source? fun(value: integer, address: integer, machine: Probe): integer|false|nil false if this one goes
----elsewhere; nil if that cannot be seen
----@field reads? fun(value: integer, address: integer, machine: Probe): boolean? whether this one reads there
+---@field copies fun(value: integer, machine: Probe): Copy[]? what that write starts; nil if that cannot be seen
 ---@field instructions? integer how many may run before it is over, if the CPU goes on meanwhile
+
+---@class Copy
+---@field from integer
+---@field to integer
+---@field length integer
+---@field from_step? integer -1 or 0, if it does not go up
+---@field to_step? integer
+---@field unit? integer bytes at an address that stays, if not 1
 
 ---@class Console
 ---@field id? string
@@ -56,6 +65,8 @@ local boot = import("boot")
 ---@field read_only? integer[][] the first and last address of registers that ignore a write, or are none
 ---@field transfers? Transfer[]
 ---@field dma_anywhere? boolean a DMA may write to any memory
+---@field quiet? integer[][] addresses and values, to store which shuts out the interrupts that the CPU cannot
+---@field stays? fun(address: integer, offset: integer, rom_size: integer): boolean boards keep that bank there
 ---@field reset_switch? boolean games read Reset as they read any button
 
 local consoles = {}

@@ -43,6 +43,10 @@ return {
   file_order = { "rom", "chr" },
   transfers = {
     { name = "OAM DMA", register = 0x4014, first = 0x2004, last = 0x2004,
-      source = function(page) return page << 8 end, reads = function(page, address) return page == address >> 8 end },
+      copies = function(page) return { { from = page << 8, to = 0x2004, to_step = 0, length = 0x100 } } end },
   },
+  quiet = { { 0x2000, 0 } },
+  stays = function(address, offset, rom_size)
+    return rom_size <= 0x8000 or address >= 0xC000 and rom_size - offset == 0x10000 - address
+  end,
 }

@@ -63,47 +63,34 @@ local function areas(machine)
   return list
 end
 
-local CHANNELS = 0x4300
+local CHANNELS, B_BUS, WRAM_PORT, WRAM = 0x4300, 0x2100, 0x2180, 0x7E0000
+local INWARDS, FIXED, BACKWARDS = 0x80, 0x08, 0x10
 ---For each mode, how many registers in a row a channel writes.
 local SPANS = { [0] = 1, 2, 1, 2, 4, 2, 1, 2 }
 
 ---@param channels integer a bit for each that starts
 ---@param machine Probe
----@return {control: integer, target: integer, source: integer, length: integer}[]? nil if the core shows zeros here
-local function started(channels, machine)
+---@return Copy[]?
+local function dma_copies(channels, machine)
   local list = {}
   for channel = 0, 7 do
-    local function register(number) return machine.peek(CHANNELS + channel * 16 + number) or 0 end
-    if channels >> channel & 1 == 1 and register(1) == 0 then return nil end
-    list[#list + 1] = channels >> channel & 1 == 1 and register(0) & 0x80 == 0 and { control = register(0),
-      target = register(1), source = register(4) << 16 | register(3) << 8 | register(2),
-      length = ((register(6) << 8 | register(5)) - 1 & 0xFFFF) + 1 } or nil
-  end
-  return list
-end
-
----@type Transfer
-local DMA = { name = "DMA", register = 0x420B, first = 0x2100, last = 0x21FF }
-
-function DMA.source(channels, address, machine)
-  local list = started(channels, machine)
-  for _, dma in ipairs(list or {}) do
-    if address - dma.target & 0xFF < SPANS[dma.control & 7] then return dma.source end
-  end
-  return list and false
-end
-
-local FIXED, BACKWARDS = 0x08, 0x10
-
-function DMA.reads(channels, address, machine)
-  local list = started(channels, machine)
-  for _, dma in ipairs(list or {}) do
-    local distance = (address - dma.source) * (dma.control & BACKWARDS == 0 and 1 or -1) & 0xFFFF
-    if address >> 16 == dma.source >> 16 and distance < (dma.control & FIXED == 0 and dma.length or 1) then
-      return true
+    local first, bytes = CHANNELS + channel * 16, {}
+    for at = first, channels >> channel & 1 == 1 and first + 6 or -1 do
+      bytes[#bytes + 1] = machine.written(at, 1) or machine.peek(at) or 0
+    end
+    if bytes[2] == 0 then return nil end -- Some cores show zeros here.
+    if bytes[1] and bytes[1] & INWARDS == 0 then
+      local control, port, from, length = string.unpack("<BBI3I2", string.char(table.unpack(bytes)))
+      local step = control & FIXED ~= 0 and 0 or control & BACKWARDS ~= 0 and -1 or 1
+      local in_wram = B_BUS + port == WRAM_PORT and machine.written(WRAM_PORT + 1, 3)
+      length = (length - 1 & 0xFFFF) + 1
+      list[#list + 1] = { from = from, from_step = step, to = B_BUS + port, to_step = 0, unit = SPANS[control & 7],
+        length = length }
+      list[#list + 1] = in_wram and { from = from, from_step = step, to = WRAM | in_wram & 0x1FFFF, length = length }
+        or nil
     end
   end
-  return list and false
+  return list
 end
 
 ---@type Console
@@ -118,5 +105,7 @@ return {
   long_addresses = true,
   copier_header = true,
   dma_anywhere = true,
-  transfers = { DMA },
+  transfers = { { name = "DMA", register = 0x420B, setup = { { CHANNELS, 0x80 }, { WRAM_PORT + 1, 3 } },
+    advances = true, first = 0, last = 0xFFFFFF, copies = dma_copies } },
+  quiet = { { 0x4200, 0 } },
 }

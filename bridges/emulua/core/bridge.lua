@@ -26,6 +26,7 @@ local presence = import("link.presence")
 local transport = import("link.transport")
 local wire = import("link.wire")
 local battery = import("machine.battery")
+local crash = import("machine.flow.crash")
 local game = import("machine.game")
 local launched = import("machine.launched_save")
 local patches = import("machine.patches")
@@ -242,6 +243,7 @@ function bridge.frame(...)
     stride = not flat_out and 1 or sooner and (stride + 1) // 2 or math.min(stride + stride // 4 + 1, LONGEST_STRIDE)
     frames_to_skip, polled_at, polls_since_pulse = stride, cpu, polls_since_pulse + 1
   end
+  if not host.adapter.whole_instructions and host.adapter.watch then crash.on_frame() end
   if callbacks.count > 0 then callbacks.dispatch(host.frame_event(), ...) end
 end
 

@@ -5,6 +5,7 @@ local clock = import("base.clock")
 local home = import("base.home")
 local host = import("base.host")
 local limits = import("base.limits")
+local crashes = import("core.crashes")
 local rehearsal = import("core.rehearsal")
 local audit = import("link.audit")
 local presence = import("link.presence")
@@ -115,6 +116,7 @@ function calls.reason_to_stop()
   local call = calls.current
   presence.pulse()
   if presence.told_to_quit() then return "the emulator was told to stop" end
+  if call.task.unstoppable then return nil end
   if not presence.still_wanted(call.request.tag, "claimed") then return WITHDRAWN end
   if presence.client_state(call.request.client) ~= "alive" then return "its client has gone" end
   if clock.seconds() > call.deadline then return "it ran past its time limit" end
@@ -144,6 +146,7 @@ local function finish(call)
   reply.output = output.end_call()
   calls.current, calls.finished_at = nil, clock.seconds()
   if not (request.quiet or request.leave_notices) then
+    crashes.tell()
     reply.notices, reply.pictures, output.pictures = output.take_notices(), output.pictures, {}
     paging.fit(paging.room(request), reply, values)
   end
@@ -160,7 +163,7 @@ local function start(call, before_start)
   local request = call.request
   pace.note_call()
   presence.heard_from(request.client, hold.holder)
-  home.utf8_root = request.home
+  home.utf8_root, workspace.request = request.home, request
   local ready, why_not = pcall(before_start)
   if not ready then return refuse(call, tostring(why_not)) end
   request.start_frame, request.stretch = timeline.frame(), hold.stretch

@@ -18,7 +18,7 @@ local NEEDS = {
   registers = { { "registers" }, "show the CPU's registers", ALL_THREE },
   watch = { { "watch", "registers" }, "watch the CPU", ALL_THREE },
   step = { { "watch", "registers", "stands_still" }, "run single instructions", ALL_THREE },
-  coverage = { { "code_log" }, "show a code/data log", "Mesen does" },
+  coverage = { { "code_log" }, "show a code/data log", "Mesen does, and so does an mGBA that emulua launches" },
   reset = { { "reset" }, "reset the console", ALL_THREE },
 }
 

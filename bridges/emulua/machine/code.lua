@@ -5,13 +5,17 @@ local host = import("base.host")
 local interrupts = import("base.interrupts")
 local text = import("base.text")
 local access = import("machine.access")
+local areas = import("machine.areas")
 local map = import("machine.map")
+local operands = import("machine.operands")
 local places = import("machine.places")
 local raw = import("machine.raw")
 local symbols = import("machine.symbols")
 local output = import("runtime.output")
 local services = import("runtime.services")
 local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
+local workspace = import("runtime.workspace")
 local msgpack = import("values.msgpack")
 
 interrupts.allow()
@@ -30,6 +34,25 @@ function code.mode(registers)
   return cpu.mode and cpu.mode(registers) or next(cpu.modes)
 end
 
+function code.require_flow()
+  if code.cpu().decode then return end
+  error(("emulua cannot follow the %s's code; it can on the NES, SNES, Game Boy and GBA"):format(host.game().system), 0)
+end
+
+---@return boolean the program counter is surely at the start of an instruction
+function code.is_between_instructions()
+  return timeline.at_instruction or host.adapter.whole_instructions or code.cpu().aligns ~= nil
+end
+
+---The instruction that a place means, without any tag that a pointer to it has.
+---@param where any
+---@return Place
+function code.place(where)
+  local place, untag = places.of(where, 1), code.cpu().untag
+  local tag = untag and places.address(place) - untag(places.address(place)) or 0
+  return tag == 0 and place or places.shift(place, -tag)
+end
+
 ---@param pc integer
 ---@return string the bytes of the instruction there, and perhaps more
 function code.bytes_at(pc)
@@ -39,18 +62,45 @@ function code.bytes_at(pc)
   return bus.partial and access.read({ address = pc }, length) or raw.read(bus, pc, length)
 end
 
----A hit for the instruction that the bus shows at `pc`.
+---A hit for an instruction: the one at that offset, or else the one that the bus shows at `pc`.
 ---@param pc integer
 ---@param mode? string
----@return {pc: integer, rom_offset?: integer, bank?: integer, label?: string, registers?: table}
-function code.hit(pc, mode)
-  local region, offset, _, area = map.behind(pc)
-  local hit = { pc = pc, label = symbols.label(pc, region, offset) }
+---@param region? Region
+---@param offset? integer
+---@return table
+function code.hit(pc, mode, region, offset)
+  if not region then region, offset = map.behind(pc) end
+  local area = areas.at(pc) or {}
+  local hit = { pc = pc, label = symbols.label(pc, region, offset), at = symbols.near(pc, region, offset),
+    line = symbols.line(pc, region, offset) }
   if not (region and offset) or region.is_io then return places.attach(hit, { address = pc, mode = mode }) end
   local unit = region.is_rom and host.game().console.rom_bank
     or area.bank and region.size > area.size and area.bank
   hit.rom_offset, hit.bank = region.name == "rom" and offset or nil, unit and offset // unit or nil
   return places.attach(hit, { address = pc, region = region, offset = offset, mode = mode })
+end
+
+---The instruction that the CPU is at. Its operand is named now, while the banks are those that it meets.
+---@param pc integer
+---@param registers table<string, integer>
+---@return Instruction
+function code.running(pc, registers)
+  local instruction = { bytes = code.bytes_at(pc), mode = code.mode(registers), registers = registers }
+  local region, offset = map.behind(pc)
+  if region and region.is_rom and offset then
+    workspace.has_run = workspace.has_run or {}
+    workspace.has_run[offset] = true
+  end
+  instruction.operand = operands.name(instruction, { address = pc, region = offset and region, offset = offset })
+  return instruction
+end
+
+host.on_game_change(function() workspace.has_run = nil end)
+
+---@param offset integer in the ROM
+---@return boolean a hit, a stop or a trace has shown that instruction running
+function code.has_run(offset)
+  return workspace.has_run ~= nil and workspace.has_run[offset] == true
 end
 
 ---Call when code has been changed, which the CPU may be about to run from its pipeline.
@@ -102,7 +152,10 @@ function code.annotate(rows, instructions)
       row.bytes = text.hex(instruction.bytes:sub(1, size and size(instruction.bytes) or -1))
     end
   end
-  for index, found in ipairs(code.disassemble(listings)) do listed[index].code = found[1] and found[1][3] end
+  for index, found in ipairs(code.disassemble(listings)) do
+    local row, said = listed[index], found[1] and found[1][3]
+    row.code = said and instructions[row].operand and operands.put(said, instructions[row].operand) or said
+  end
 end
 
 return code

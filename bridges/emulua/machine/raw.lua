@@ -34,4 +34,23 @@ function raw.write(region, offset, data)
   tasks.on_host(host.adapter.write, region.handle, offset, data)
 end
 
+local BLOCK = 64
+
+---Write the bytes that differ.
+---@param region Region
+---@param offset integer
+---@param new string
+---@param write? fun(region: Region, offset: integer, data: string)
+function raw.write_changes(region, offset, new, write)
+  local old = raw.read(region, offset, #new)
+  for start = 1, old ~= new and #new or 0, BLOCK do
+    local first, last = start, math.min(start + BLOCK - 1, #new)
+    if old:sub(first, last) ~= new:sub(first, last) then
+      while old:byte(first) == new:byte(first) do first = first + 1 end
+      while old:byte(last) == new:byte(last) do last = last - 1 end;
+      (write or raw.write)(region, offset + first - 1, new:sub(first, last))
+    end
+  end
+end
+
 return raw

@@ -106,7 +106,7 @@ end
 local function load(state, save)
   if host.adapter.states_need == "instruction" and not timeline.at_instruction then
     refuse_in_callback()
-    timeline.next_instruction()
+    timeline.next_instruction(host.adapter.wake)
   end
   if host.adapter.states_need == "frame" and timeline.at_instruction then timeline.wait(1) end
   local loaded, kept = tasks.atomic(load_now, state, save)

@@ -22,6 +22,14 @@ function targets.of(place, length)
   local first, region, offset = places.address(place), place.region, place.offset
   local behind, behind_offset, _, area = map.behind(first)
   local any_bank = not region and (not area or area.bank ~= nil)
+  if length > 1 and area then
+    local last, last_offset, _, last_area = map.behind(first + length - 1)
+    local straight = last == behind and last_offset == (behind_offset or 0) + length - 1
+    any_bank = any_bank or not region and (not straight or last_area.bank ~= nil)
+    if region and not straight and area.bank and first % area.bank + length > area.bank then
+      error(("those %d bytes lie in more than one bank; watch one bank at a time"):format(length), 0)
+    end
+  end
   if not region then region, offset = behind, behind_offset end
   local mask = host.game().console.address_mask or 0xFFFFFFFF
   local addresses, period = { first }, mask + 1

@@ -9,16 +9,18 @@ local FUNCTIONS = {
   input = "press(buttons, frames, port)",
   memory = [[read(place, type, region) write(place, value, type, region) bytes(place, length, region)
     hexdump(place, length, region) hex(digits) regions() registers(values)]],
-  states = "screenshot(png) save_state(name) load_state(name, options)",
+  states = "screenshot(png) save_state(name) load_state(name, options) states(options)",
   callbacks = "on_frame(fn, label) spawn(fn, label) callbacks() clear(label)",
-  files = "save(name, bytes) load(name)",
+  files = "save(name, bytes) load(name) files()",
   replies = "more() last() info() help(topic) run(code, description)",
   search = "search(options)",
   code = [[who_writes(place, action, type) who_reads(place, action, type) run_until(place, action) step(n) trace(n)
-    disassemble(place, n, mode) coverage(action)]],
+    backtrace() disassemble(place, n, mode) references(place) call(place, registers, limit) profile(action)
+    coverage(action)]],
   text = "find(pattern, region) find_text(word, region) decode(place, table, length, region)",
   cheats = "freeze(place, value, type, label) patch(place, bytes, region) unpatch(which) export_patch(name, header)",
   symbols = "symbols(file)",
+  labels = "label(place, name, note) labels(pattern)",
 }
 
 local library = {}

@@ -39,6 +39,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field failure? Failure
 ---@field drives? boolean it has pressed a button or loaded a state, so it is playing the game
 ---@field atomic? boolean it must not be interrupted just now
+---@field unstoppable? boolean it is in bounded work that a time limit or a cancel must let end
 ---@field cleanups? table[]
 ---@field started? number
 ---@field checked? number

@@ -64,6 +64,19 @@ function timeline.watch(kind, target, fn)
   return watch, tells_pc
 end
 
+---Run the game until a watcher has stopped it.
+---@param frames integer give up after so many, or after the action if that takes longer
+---@param reached fun(): boolean?
+---@param watch {lapsed?: string}
+---@param action? function runs meanwhile, until the stop
+---@param needs? "instruction"
+function timeline.run_for(frames, reached, watch, action, needs)
+  local deadline = timeline.frames + frames
+  if action then tasks.run_until(reached, action) end
+  local function over() return reached() or watch.lapsed ~= nil or timeline.frames >= deadline end
+  if not (reached() or watch.lapsed) then tasks.await(over, needs or "frames") end
+end
+
 ---Run the game until `wanted` picks the instruction that is about to run, and stop before it.
 ---@param target? Target consider only its addresses
 ---@param wanted fun(pc: integer): boolean?
@@ -73,23 +86,26 @@ end
 ---@return boolean reached
 ---@return string? lapsed why it was given up early
 function timeline.run_to(target, wanted, frames, action, needs)
-  local reached, deadline = false, timeline.frames + frames
+  local reached = false
   local watch <close> = timeline.watch("exec", target, function(pc)
     if reached then return false end
     reached = wanted(pc)
     return reached
   end)
-  if action then tasks.run_until(function() return reached end, action) end
-  local function over() return reached or watch.lapsed ~= nil or timeline.frames >= deadline end
-  if not (reached or watch.lapsed) then tasks.await(over, needs or "frames") end
+  timeline.run_for(frames, function() return reached end, watch, action, needs)
   return reached or false, watch.lapsed
 end
 
 -- A CPU that waits for an interrupt wakes within a frame or two; one that sleeps longer has hung.
 local LONGEST_SLEEP = 10
 
-function timeline.next_instruction()
+---@param wake? function the last resort, for a CPU that has hung
+function timeline.next_instruction(wake)
   local reached, lapsed = timeline.run_to(nil, function() return true end, LONGEST_SLEEP, nil, "instruction")
+  if not (reached or lapsed) and wake then
+    tasks.on_host(wake)
+    return timeline.next_instruction()
+  end
   if not reached then error(lapsed or ("the CPU ran no instruction in %d frames"):format(LONGEST_SLEEP), 0) end
 end
 

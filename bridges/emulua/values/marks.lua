@@ -13,6 +13,9 @@ local marks = {
   ---Tables that are shown as what their function gives just then.
   ---@type table<table, fun(value: table): table>
   views = setmetatable({}, { __mode = "k" }),
+  ---Tables whose text is that of a shorter one, though their value is whole.
+  ---@type table<table, fun(value: table): table>
+  briefs = setmetatable({}, { __mode = "k" }),
   ---Strings read from memory in this call that happen to look like text.
   ---@type table<string, true>
   binary = {},

@@ -100,6 +100,7 @@ function render.value(value, size)
     if kind == "nil" or kind == "boolean" then return put(tostring(item)) end
     if kind ~= "table" or marks.opaque[item] then return put(marks.name_of(item)) end
     if marks.views[item] then item = marks.views[item](item) end
+    if marks.briefs[item] then item = marks.briefs[item](item) end
     if open[item] then return put("<cycle>") end
     if depth > limits.nesting then return put("<nested too deeply>") end
     local own = own_text(item)

@@ -223,7 +223,10 @@ end
 function api.getCpuState() return with_registers("", {}) end
 function api.getState() return with_registers("cpu.", { consoleType = "Gameboy", frameCount = game.frames }) end
 function api.setState(state)
-  for key, value in pairs(state) do game.set_register(key:match("^cpu%.(%l%l?)$"), value) end
+  for key, value in pairs(state) do
+    local name = key:match("^cpu%.(%l%l?)$")
+    if name then game.set_register(name, value) end
+  end
 end
 function api.getRomInfo() return { name = game.path:match("[^/\\]*$"), path = game.path, fileSha1Hash = game.hash } end
 

@@ -59,6 +59,37 @@ local function once_an_instruction(hook)
   end
 end
 
+---The GBA core reports a wide access once for each of its bytes that has a hook.
+---@param hook fun(address: integer, value: integer)
+---@return fun(address: integer, value: integer)
+local function once_an_access(hook)
+  local seen, seen_at
+  return function(address, value)
+    local now = emu.totalexecutedcycles()
+    if address == seen and now == seen_at then return end
+    seen, seen_at = address, now
+    hook(address, value)
+  end
+end
+
+-- Each address takes a hook of its own, unless one hook hears of them all.
+local FEW_HOOKS, MOST_GBA_HOOKS = 64, 4096
+
+---The GBA core's exec hook comes after an instruction.
+---@param pc integer of the one that is running
+---@param fn Watcher
+local function after_instruction(pc, fn)
+  local undo
+  undo = install(function()
+    return event.on_bus_exec(events.guarded(function()
+      undo()
+      cpu.hooked_pc = cpu.arm_pc(1)
+      if fn(cpu.hooked_pc) then bridge.halt() end
+      cpu.hooked_pc = nil
+    end), pc)
+  end)
+end
+
 function adapter.watch(kind, target, fn)
   local arm, mask, wanted = core.system == "GBA", host.game().console.address_mask or -1, {}
   local watcher = events.guarded(fn)
@@ -67,20 +98,24 @@ function adapter.watch(kind, target, fn)
     -- Cores that do not tell the value say 0.
     local halt = (kind ~= "exec" or not target or wanted[cpu.hooked_pc])
       and watcher(cpu.hooked_pc or used & 0xFFFFFFFF, arm and cpu.arm_pc(2) or nil, nil, value ~= 0 and value or nil)
-    if halt and kind == "exec" then bridge.halt() end
+    if halt and kind == "exec" then bridge.halt() elseif halt then after_instruction(cpu.arm_pc(2), halt) end
     cpu.hooked_pc = nil
   end
   if not target then
     local hook = core.has_rom_scope and once_an_instruction(on_access) or on_access
     return install(function() return event.on_bus_exec_any(hook) end)
   end
-  if mask ~= -1 and kind ~= "exec" then
-    -- The core compares bits of the address that the CPU ignores.
+  local count = kind == "exec" and 0 or #target.addresses * target.length
+  -- Some cores compare bits of the address that the CPU ignores.
+  if mask ~= -1 and count > 0 or not arm and count > FEW_HOOKS and target.length > 4 then
     return install(function()
       return event["on_bus_" .. kind](function(used, value)
         if (used - target.addresses[1]) % target.period < target.length then on_access(used, value) end
-      end)
+      end, nil, "emulua", core.has_rom_scope and "System Bus" or nil)
     end)
+  elseif arm and count > MOST_GBA_HOOKS then
+    error(("BizHawk's GBA core can watch at most %d bytes there; mGBA itself and Mesen can watch more")
+      :format(MOST_GBA_HOOKS // #target.addresses), 0)
   end
   local hooked = {}
   for _, address in ipairs(target.addresses) do
@@ -90,10 +125,12 @@ function adapter.watch(kind, target, fn)
     if arm and kind == "exec" then first, last, stride = -4, -2, 2 end
     for at = first, last, stride do hooked[#hooked + 1] = address + at end
   end
-  local undo = {}
+  local undo, hook = {}, arm and kind ~= "exec" and once_an_access(on_access) or on_access
   for index, at in ipairs(hooked) do
-    undo[index] = install(function() return event["on_bus_" .. kind](on_access, at) end)
+    undo[index] = install(function() return event["on_bus_" .. kind](hook, at) end)
   end
+  -- It calls exec hooks only in a frame that began with one.
+  undo[#undo + 1] = arm and target.stops and install(function() return event.on_bus_exec(function() end, 1) end) or nil
   return function()
     for _, one in ipairs(undo) do one() end
   end, arm

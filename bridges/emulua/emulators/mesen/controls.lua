@@ -88,6 +88,11 @@ adapter.save_state = if_allowed(emu.createSavestate)
 adapter.load_state = if_allowed(function(data) return emu.loadSavestate(data) end)
 adapter.reset = emu.reset
 
+function adapter.wake()
+  if memories.HAS_RESET then return emu.reset() end -- No script can undo the SNES's `stp`.
+  emu.setState({ ["cpu.haltCounter"] = 0, ["cpu.stopped"] = false, ["cpu.halted"] = false })
+end
+
 -- This writes the battery files, and leaves the window for the launcher to end.
 function adapter.quit()
   if not import("base.home").throwaway then emu.stop(0) end

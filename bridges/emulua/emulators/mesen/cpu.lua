@@ -39,4 +39,25 @@ function adapter.set_register(name, value)
   end
 end
 
+function adapter.banked_registers()
+  local state = cpu_state()
+  return { sp_user = state.userRegs5, lr_user = state.userRegs6, sp_irq = state.irqRegs0, lr_irq = state.irqRegs1,
+    lr_svc = state.supervisorRegs1, lr_undefined = state.undefinedRegs1 }
+end
+
+local ARM_NOP, THUMB_NOP = 0xE1A00000, 0x46C0
+
+-- The instruction that is about to run does nothing, and the pipeline is then filled from the new counter.
+function adapter.jump(registers)
+  local thumb = registers.cpsr >> CPSR_BITS.thumb & 1 == 1
+  local state = { ["cpu.r15"] = registers.pc, ["cpu.pipeline.execute.opCode"] = thumb and THUMB_NOP or ARM_NOP,
+    ["cpu.pipeline.reloadRequested"] = true }
+  for flag, bit in pairs(CPSR_BITS) do state["cpu.cpsr." .. flag] = registers.cpsr >> bit & 1 == 1 end
+  for number = 0, 14 do
+    local name = "r" .. number
+    state["cpu." .. name] = registers[REGISTER_NAMES[name] or name]
+  end
+  emu.setState(state)
+end
+
 return true

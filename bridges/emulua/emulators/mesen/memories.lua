@@ -124,8 +124,18 @@ function adapter.bank(region)
     and state["cart.flash.selectedBank"] // 0x10000
 end
 
+local LOG_PIECE = 4096
+adapter.largest_log = 8 << 20 -- It comes as a table, at 16 bytes an entry.
+
 function adapter.code_log()
-  return emu.getCdlData(host.game().regions.rom.handle)
+  local rom = host.game().regions.rom
+  local log, pieces, flags = emu.getCdlData(rom.handle), {}, {}
+  for start = 0, rom.size - 1, LOG_PIECE do
+    local count = math.min(LOG_PIECE, rom.size - start)
+    for index = 1, count do flags[index] = log[start + index - 1] & 3 end
+    pieces[#pieces + 1] = string.char(table.unpack(flags, 1, count))
+  end
+  return table.concat(pieces)
 end
 
 return { console_type = console_type, CPU = CPU, BUS = BUS, BUS_SIZE = BUS_SIZE, NO_SIDE_EFFECTS = NO_SIDE_EFFECTS,

@@ -1,16 +1,26 @@
--- Gathers the accesses to one place, by the instruction that made them.
+-- Gathers the accesses to one place or range, by the instruction that made them and its first callers.
 
 local import = ...
 local host = import("base.host")
 local interrupts = import("base.interrupts")
-local access = import("machine.access")
-local areas = import("machine.areas")
 local code = import("machine.code")
-local places = import("machine.places")
-local timeline = import("runtime.timeline")
-local types = import("values.types")
+local Sites = import("machine.flow.sites")
+local map = import("machine.map")
+local symbols = import("machine.symbols")
+local hits = import("mcp.code.hits")
+local Values = import("mcp.code.values")
 
 interrupts.allow()
+
+---What one instruction or transfer did.
+---@class Touch
+---@field row table
+---@field address integer
+---@field at integer how far into the range its value lies
+---@field size integer
+---@field source? integer
+---@field old? integer
+---@field new? integer or what it read
 
 ---@class Accesses
 ---@field rows table[]
@@ -18,18 +28,19 @@ interrupts.allow()
 ---@field dropped integer accesses for whose instructions there was no room
 ---@field transfer? Transfer one that can write to the place
 ---@field note? string what could not be seen
----@field private kind "read"|"write"
----@field private place Place
----@field private number NumberType
----@field private in_memory boolean it reads back what was written; registers and ROM do not
+---@field latest? Touch the last one that is over
+---@field each? boolean each of those needs its old value
+---@field private last? Touch
+---@field kind "read"|"write"
+---@field length integer
+---@field private is_range boolean
+---@field private values Values
+---@field private sites Sites
 ---@field private by_key table<string, table>
----@field private known? integer the value before the instruction that is under way
----@field private edits? integer
----@field private frames? integer
----@field private running? integer that instruction's address
----@field private open? table its row
+---@field private starts table<table, integer> by row, its first `at`
+---@field private running? integer the address of the instruction that is under way
+---@field private open? Touch its own, while its value is not known
 ---@field private starter? integer the instruction that started the last transfer
----@field private moved table<integer, integer> the place's bytes that it has moved
 ---@field private after_transfer integer for so many instructions, accesses belong to a transfer that has its row
 local Accesses = {}
 Accesses.__index = Accesses
@@ -38,41 +49,76 @@ local MOST_ROWS = 256
 
 ---@param kind "read"|"write"
 ---@param place Place
----@param number NumberType
+---@param length integer
+---@param number? NumberType nil for a range
 ---@return Accesses
-function Accesses.new(kind, place, number)
-  local region = places.behind(place)
-  local self = setmetatable({ kind = kind, place = place, number = number, rows = {}, instructions = {}, by_key = {},
-    moved = {}, dropped = 0, after_transfer = 0, in_memory = region ~= nil and (kind == "read" or not region.is_rom)
-      or not host.game().console.id }, Accesses)
-  self:look()
-  return self
+function Accesses.new(kind, place, length, number)
+  return setmetatable({ kind = kind, length = length, is_range = not number, sites = Sites.new(),
+    values = Values.new(kind, place, length, number), rows = {}, instructions = {}, by_key = {}, starts = {},
+    dropped = 0, after_transfer = 0 }, Accesses)
 end
 
 ---@private
-function Accesses:look()
-  local readable = self.in_memory or self.kind == "read"
-  self.known = readable and types.decode(self.number, access.read(self.place, self.number.size)) or nil
-  self.edits, self.frames = timeline.edits, timeline.frames
+---@param touch Touch
+---@param value? integer
+function Accesses:settle(touch, value)
+  touch.new, self.latest = value, touch
+  if self.starts[touch.row] == touch.at then touch.row[self.kind == "write" and "new" or "value"] = value end
 end
 
 ---Emulators differ on whether a hook comes before or after the write, so memory is read once the instruction is
 ---surely over.
 function Accesses:close()
-  if not self.open then return end
-  self:look()
-  local value, size = self.known, self.number.size
-  if not self.in_memory and #self.moved == size then
-    value = types.decode(self.number, string.char(table.unpack(self.moved, 1, size)))
-  end
-  self.open[self.kind == "write" and "new" or "value"], self.open, self.moved = value, nil, {}
+  local touch = self.open
+  if not touch then return end
+  self.open = nil
+  self:settle(touch, self.values:after(touch.at, touch.size))
 end
 
 ---@param pc integer
 function Accesses:on_instruction(pc)
   if self.open then self:close() end
   self.running, self.after_transfer = pc, self.after_transfer - 1
-  if timeline.edits ~= self.edits or timeline.frames ~= self.frames then self:look() end
+  self.values:keep_up()
+end
+
+---@private
+---@param pc? integer nil for a DMA that no instruction is known to have started
+---@param address integer
+---@param source? integer|false of a DMA; false if that is unseen
+---@param done? boolean
+---@return table row
+function Accesses:count(pc, address, source, done)
+  local key = pc and self.sites:key(pc, done) or ""
+  if source ~= nil then key = key .. " DMA " .. ((source or 0) >> 8) end
+  local row = self.by_key[key]
+  if not row and #self.rows >= MOST_ROWS then
+    self.dropped = self.dropped + 1
+    return { address = address }
+  elseif not row then
+    local registers = pc and host.adapter.registers()
+    row = pc and code.hit(pc, code.mode(registers)) or {}
+    if pc then
+      registers.pc = pc
+      self.instructions[row] = code.running(pc, registers)
+      hits.complete(row, self.sites:frames(pc, registers, done), registers)
+    end
+    row.count, row.address, row.source, row.dma = 0, address, source or nil, source ~= nil and "DMA" or nil
+    row.name = self.is_range and symbols.near(address, map.behind(address)) or nil
+    self.by_key[key], self.rows[#self.rows + 1] = row, row
+  end
+  row.count = row.count + 1
+  return row
+end
+
+---@private
+---@param row table
+---@param first integer
+---@param last integer
+function Accesses:spread(row, first, last)
+  if not self.is_range then return end
+  if first < (row.first or row.address) then row.first = first end
+  if last > (row.last or row.address) then row.last = last end
 end
 
 ---@param pc integer
@@ -80,35 +126,6 @@ end
 local function instruction_at(pc)
   local registers = host.adapter.registers()
   return { bytes = code.bytes_at(pc), registers = registers, mode = code.mode(registers) }
-end
-
----@private
----@param key string
----@param make fun(): table
----@return table row
-function Accesses:count(key, make)
-  if not self.by_key[key] and #self.rows < MOST_ROWS then
-    local row = make()
-    row.count, row.old = 0, self.kind == "write" and self.known or nil
-    self.by_key[key], self.rows[#self.rows + 1] = row, row
-  end
-  local row = self.by_key[key] or { count = 0 }
-  row.count, self.dropped = row.count + 1, self.dropped + (self.by_key[key] and 0 or 1)
-  return row
-end
-
----@private
----@param pc integer
----@param mark? string sets the row apart from the instruction's own
----@return table row
-function Accesses:count_instruction(pc, mark)
-  -- Banks share addresses, so the code tells them apart.
-  return self:count(pc .. (mark or "") .. code.bytes_at(pc), function()
-    local instruction = instruction_at(pc)
-    local row = code.hit(pc, instruction.mode)
-    self.instructions[row] = instruction
-    return row
-  end)
 end
 
 ---Whether an instruction could have made an access, and how many bytes it moves, is the same each time.
@@ -129,10 +146,45 @@ end
 
 ---@param pc integer
 ---@param used integer
----@param told? integer
 ---@return integer?
-local function value_written(pc, used, told)
-  return told or code.cpu().stored and code.cpu().stored(instruction_at(pc), used)
+local function stored(pc, used)
+  return code.cpu().stored and code.cpu().stored(instruction_at(pc), used)
+end
+
+---@private
+---@param pc? integer
+---@param distance integer
+---@param used integer
+---@param width integer
+---@param source? integer|false
+---@param done? boolean
+---@return Touch
+function Accesses:touch(pc, distance, used, width, source, done)
+  local skipped = math.max(-distance, 0)
+  local at = self.is_range and distance + skipped or 0
+  local row = self:count(pc, used + skipped, source and source + skipped, done)
+  local touch = { row = row, address = used + skipped, source = source and source + skipped or nil, at = at,
+    size = self.is_range and math.min(width - skipped, self.length - at, 4) or self.length }
+  touch.old = self.kind == "write" and (self.each or not self.starts[row]) and self.values:before(at, touch.size) or nil
+  if row.count and not self.starts[row] then self.starts[row], row.old = at, touch.old end
+  return touch
+end
+
+---@param distance integer how far past the place the access begins
+---@param used integer
+---@param pc? integer
+---@param value integer
+---@param facts AccessFacts
+function Accesses:on_exact_access(distance, used, pc, value, facts)
+  local width, values = facts.width, self.values
+  if distance >= self.length or distance + width <= 0 then return end
+  values.early = true
+  local touch = facts.again and self.last or self:touch(pc, distance, used, width, facts.source)
+  self.last = touch
+  self:spread(touch.row, used + math.max(-distance, 0), used + math.min(width, self.length - distance) - 1)
+  if distance < touch.at + touch.size and distance + width > touch.at then
+    self:settle(touch, values:with(touch.at, touch.size, distance, width, value, facts.again))
+  end
 end
 
 ---@param distance integer how far past the place the access begins
@@ -140,54 +192,59 @@ end
 ---@param pc? integer
 ---@param done? boolean
 ---@param value? integer
-function Accesses:on_access(distance, used, pc, done, value)
-  local size, told_pc = self.number.size, pc ~= nil
+---@param facts? AccessFacts
+function Accesses:on_access(distance, used, pc, done, value, facts)
+  if facts and facts.exact then return self:on_exact_access(distance, used, pc, value or 0, facts) end
+  local values, told_pc, reading = self.values, pc ~= nil, self.kind == "read"
   pc = pc or self.running
-  if not pc or distance >= size or distance <= -4 then return end
+  if not pc or distance >= self.length or distance + (facts and facts.width or 4) <= 0 then return end
   local own, width = self:judge(pc, used)
-  if distance < 0 and not done and distance + width <= 0 then return end
+  width = facts and facts.width or width
+  if distance + width <= 0 then return end
   -- An emulator that is stepped reports only an instruction's own reads, and when its registers have changed.
-  own = own or done == true and self.kind == "read"
-  if self.after_transfer > 0 and (not own or pc == self.starter or self.kind == "read") then return end
+  own = own or done == true and reading
+  if self.after_transfer > 0 and (not own or pc == self.starter or reading and not code.cpu().may_read) then return end
   if told_pc then self:close() end
-  if told_pc and not done then self:look() end
+  values.early = told_pc and not done
+  if not own and not reading then self.note = "a DMA wrote here; its source is unseen" end
+  local source
+  if not own then source = false end
   -- One instruction may touch the place twice.
-  self.open = self.open or own and self:count_instruction(pc) or self:count("dma", function()
-    self.note = self.kind == "write" and "a DMA wrote here; its source is unseen" or nil
-    return { dma = "DMA" }
-  end)
-  if not self.in_memory then
-    value = self.kind == "write" and own and value_written(pc, used, value) or value
-    for byte = math.max(-distance, 0), value and math.min(width, size - distance) - 1 or -1 do
-      self.moved[distance + byte + 1] = value >> 8 * byte & 0xFF
-    end
+  local touch = self.open or self:touch(own and pc or nil, distance, used, width, source, done)
+  self:spread(touch.row, used + math.max(-distance, 0), used + math.min(width, self.length - distance) - 1)
+  value = value or own and not reading and (values.early or not values.in_memory) and stored(pc, used) or nil
+  if values.early and value and not reading then
+    return self:settle(touch, values:with(touch.at, touch.size, distance, width, value))
   end
-  if done or told_pc and self.kind == "read" then self:close() end
+  self.open = touch
+  values:moving(distance, width, value)
+  if done or told_pc and reading then self:close() end
 end
 
----The register that starts a transfer has been written.
----@param transfer Transfer
----@param addresses integer[] the place's
+---A register of a transfer is being written.
+---@param watch TransferWatch
+---@param address integer its usual one
+---@param used integer
 ---@param pc? integer
+---@param done? boolean
 ---@param value? integer
-function Accesses:on_transfer(transfer, addresses, pc, value)
+---@param facts? AccessFacts
+function Accesses:on_register(watch, address, used, pc, done, value, facts)
   pc = pc or self.running
   if not pc then return end
-  value = value_written(pc, transfer.register, value)
-  local ask, found = self.kind == "read" and transfer.reads or transfer.source, nil
-  for _, address in ipairs(value and ask and addresses or {}) do
-    found = ask(value, address, areas.probe())
-    if found ~= false then break end
-  end
-  if found == false then return end
-  if not found then
+  local transfer, cpu = watch.transfer, code.cpu()
+  local width = facts and facts.width or cpu.width and cpu.width(instruction_at(pc)) or 1
+  watch:on_write(address, width, value or not (done and host.game().bus.shows_written) and stored(pc, used) or nil)
+  if transfer.register < address or transfer.register >= address + width then return end
+  local found = watch:on_start()
+  if found == nil then
     self.note = ("%s was started meanwhile, and where it reads and writes is unseen here"):format(transfer.name)
-    return
   end
+  if not found then return end
   self:close()
-  local source = found ~= true and found or nil
-  local row = self:count_instruction(pc, transfer.name .. ((source or 0) >> 8))
-  row.dma, row.source, row.old = transfer.name, row.source or source, nil
+  local row = self:count(pc, found.address, found.source, done)
+  self:spread(row, found.address, found.last)
+  row.dma, self.latest = transfer.name, { row = row, address = found.address, source = found.source }
   self.starter, self.after_transfer = pc, transfer.instructions or 2
 end
 

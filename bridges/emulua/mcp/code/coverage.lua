@@ -19,18 +19,6 @@ host.on_game_change(function() workspace.coverage_mark = nil end)
 
 local PIECE, MOST_RANGES = 4096, 2000
 
----@param size integer
----@return string one byte for each of the ROM's: bit 0 is code, bit 1 is data
-local function read_log(size)
-  local log, pieces, flags = host.adapter.code_log(), {}, {}
-  for start = 0, size - 1, PIECE do
-    local count = math.min(PIECE, size - start)
-    for index = 1, count do flags[index] = log[start + index - 1] & 3 end
-    pieces[#pieces + 1] = string.char(table.unpack(flags, 1, count))
-  end
-  return table.concat(pieces)
-end
-
 ---@param log string
 ---@param before string
 ---@return string
@@ -77,7 +65,7 @@ function coverage.coverage(what)
     what = "new"
   end
   what = what ~= nil and check.choice(what, "argument", { mark = "mark", new = "new" })
-  local log = tasks.on_host(tasks.unhooked, read_log, size)
+  local log = tasks.on_host(tasks.unhooked, host.adapter.code_log)
   if what == "mark" then
     workspace.coverage_mark = log
     return

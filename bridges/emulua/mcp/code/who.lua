@@ -1,17 +1,16 @@
 -- `mcp`: which instructions write or read a place.
 
 local import = ...
-local host = import("base.host")
 local interrupts = import("base.interrupts")
 local capabilities = import("machine.capabilities")
 local code = import("machine.code")
 local places = import("machine.places")
-local targets = import("machine.targets")
 local Accesses = import("mcp.code.accesses")
 local actions = import("mcp.code.actions")
+local watching = import("mcp.code.watching")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
-local timeline = import("runtime.timeline")
+local check = import("values.check")
 local render = import("values.render")
 local types = import("values.types")
 
@@ -19,63 +18,18 @@ interrupts.allow()
 
 local who = {}
 
-local DEFAULT_FRAMES, SO_FAR_BYTES, WIDEST = 60, 4000, 4
+local DEFAULT_FRAMES, SO_FAR_BYTES, LONGEST_RANGE = 60, 4000, 0x40000
 
 ---@param rows table[]
 ---@return table[] rows
 local function busiest_first(rows)
+  local order = {}
+  for index, row in ipairs(rows) do order[row] = (row.rom_offset or row.pc or 0) * #rows + index end
   table.sort(rows, function(a, b)
     if a.count ~= b.count then return a.count > b.count end
-    return (a.rom_offset or a.pc or 0) < (b.rom_offset or b.pc or 0)
+    return order[a] < order[b]
   end)
   return rows
-end
-
----@param kind "read"|"write"
----@param place Place
----@param length integer
----@param accesses Accesses
----@return {lapsed?: string} watch
----@return boolean? tells_pc
-local function watch_place(kind, place, length, accesses)
-  -- A wide access begins before the place, where a hook on the place itself may not hear of it.
-  local cpu, lead = code.cpu(), 0
-  if host.adapter.hooks_match_start and cpu.width then
-    local start = place.offset or place.address
-    lead = math.min(start % cpu.aligns + WIDEST - cpu.aligns, start & 0xFFFF)
-  end
-  local target, distance = targets.of(places.shift(place, -lead), length + lead)
-  return timeline.watch(kind, target, function(used, pc, done, value)
-    local past = distance(used)
-    if past then accesses:on_access(past - lead, used, pc, done, value) end
-  end)
-end
-
----@param kind "read"|"write"
----@param place Place
----@param accesses Accesses
----@return table? watch
-local function watch_transfers(kind, place, accesses)
-  local own, from_place = targets.of(place, 1)
-  for _, transfer in ipairs(host.game().console.transfers or {}) do
-    local reached = {}
-    for _, alias in ipairs(own.addresses) do
-      local reaches = kind == "read" and transfer.reads or kind == "write" and alias >= transfer.first
-        and alias <= transfer.last
-      reached[#reached + 1] = reaches and alias or nil
-    end
-    if reached[1] then
-      accesses.transfer = kind == "write" and transfer or nil
-      local target, distance = targets.of({ address = transfer.register }, 1)
-      return (timeline.watch("write", target, function(used, pc, _, value)
-        local shown = {}
-        for _, alias in ipairs(distance(used) == 0 and reached or {}) do
-          shown[#shown + 1] = from_place(alias) == 0 and alias or nil -- Another bank may be there.
-        end
-        if shown[1] then accesses:on_transfer(transfer, shown, pc, value) end
-      end))
-    end
-  end
 end
 
 ---What may lie behind an empty answer.
@@ -84,7 +38,9 @@ end
 ---@param transfer? Transfer
 ---@return string?
 local function unseen(kind, place, transfer)
-  if transfer then return ("%s that began before the watch may be unseen"):format(transfer.name) end
+  if transfer and transfer.first > 0 then -- One that can go anywhere is no likely reason.
+    return ("%s that began before the watch may be unseen"):format(transfer.name)
+  end
   local region = places.behind(place)
   if kind == "write" and region and region.is_rom then
     return "a mapper's register may answer at other addresses too"
@@ -94,15 +50,26 @@ end
 
 ---@param kind "read"|"write"
 ---@param where any
+---@param extent? string|integer a type, or the length of a range
+---@return Accesses
+---@return Place
+function who.prepare(kind, where, extent)
+  local number = type(extent) ~= "number" and types.get(extent) or nil
+  local length = number and number.size or check.integer(extent, "the length", 1, LONGEST_RANGE)
+  local place = places.of(where, length)
+  return Accesses.new(kind, place, length, number), place
+end
+
+---@param kind "read"|"write"
+---@param where any
 ---@param action? integer|function
----@param type_name? string
+---@param extent? string|integer
 ---@return table[]
 ---@return string? note if the list is not the whole truth
-local function watch(kind, where, action, type_name)
+local function watch(kind, where, action, extent)
   capabilities.require("watch")
-  local number, play = types.get(type_name), actions.of(action or DEFAULT_FRAMES)
-  local place = places.of(where, number.size)
-  local accesses, task = Accesses.new(kind, place, number), tasks.current
+  local play, task = actions.of(action or DEFAULT_FRAMES), tasks.current
+  local accesses, place = who.prepare(kind, where, extent)
   local rows = accesses.rows
   -- No code of an interruptible module runs once its task is stopped, so this is left for the task's end.
   local unfinished = tasks.defer(function()
@@ -110,11 +77,9 @@ local function watch(kind, where, action, type_name)
     output.write("hits so far: " .. render.value(busiest_first(rows), SO_FAR_BYTES), task.origin.label, true)
   end)
   do
-    local watching <close>, tells_pc = watch_place(kind, place, number.size, accesses)
-    local _ <close> = watch_transfers(kind, place, accesses)
-    local _ <close> = not tells_pc and timeline.watch("exec", nil, function(pc) accesses:on_instruction(pc) end)
+    local _ <close>, main = watching.start(accesses, place)
     play()
-    accesses.note = watching.lapsed or accesses.note
+    accesses.note = main.lapsed or accesses.note
   end
   accesses:close()
   code.annotate(rows, accesses.instructions)
@@ -130,18 +95,18 @@ end
 
 ---@param where any
 ---@param action? integer|function frames to watch, or what to do meanwhile
----@param type_name? string
+---@param extent? string|integer
 ---@return table[]
-function who.who_writes(where, action, type_name)
-  return watch("write", where, action, type_name)
+function who.who_writes(where, action, extent)
+  return watch("write", where, action, extent)
 end
 
 ---@param where any
 ---@param action? integer|function
----@param type_name? string
+---@param extent? string|integer
 ---@return table[]
-function who.who_reads(where, action, type_name)
-  return watch("read", where, action, type_name)
+function who.who_reads(where, action, extent)
+  return watch("read", where, action, extent)
 end
 
 return who
