@@ -17,7 +17,7 @@ from benchmarks import calls, functions, peers, side
 from benchmarks.measure import report
 from tests.hosts import GAMES, HOSTS, home_at
 
-PARTS = ("peers", "calls", "unpaced", "functions", "search", "commands", "libretro", "retroarch", "pcsx2")
+PARTS = ("peers", "calls", "unpaced", "watches", "functions", "search", "commands", "libretro", "retroarch", "pcsx2")
 #: Each with its transport and game. Mesen runs the NES, since its GBA leaves a slow machine no spare time.
 SETUPS = [
     ("mgba", "socket", "gba"),
@@ -34,7 +34,7 @@ SETUPS = [
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--only", default="", help="Only emulators whose name and transport contain this.")
 @click.option("--cold", is_flag=True, help="Also time calls that come many seconds apart.")
-@click.option("--rom", "roms", multiple=True, type=Path, help="More games for the parts `unpaced` and `libretro`.")
+@click.option("--rom", "roms", multiple=True, type=Path, help="More games for `unpaced`, `watches` and `libretro`.")
 def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) -> None:
     parts = parts or PARTS
     with tempfile.TemporaryDirectory() as temporary:
@@ -63,6 +63,8 @@ def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) 
                 calls.start_up()
         for rom in [GAMES / "quest.gb", GAMES / "quest.gba", *roms] if "unpaced" in parts else []:
             calls.unpaced(rom, folder)
+        for rom in [GAMES / "quest.gb", GAMES / "quest.gba", *roms] if "watches" in parts else []:
+            functions.watched(rom)
         on_gba = [(name, "socket", "gba") for name in ("mgba", "mesen-core", "bizhawk-real")]
         for subject, _, _ in hosts(on_gba if "functions" in parts else []):
             functions.functions(subject, home)

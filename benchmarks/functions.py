@@ -43,6 +43,15 @@ _CASES = [
     ("decode", "", "mcp.decode('story_text', 'quest.tbl')"),
     ("who_writes, 3 frames", "", f"mcp.who_writes('health', {_PRESS})"),
     ("who_reads, 60 frames", "", "mcp.who_reads('health', 60)"),
+    ("who_writes, 2 KiB, 3 frames", "", "#mcp.who_writes(0x06002000, 3, 2048)"),
+    ("run_until a write", "mcp.wait(2)", f"mcp.run_until({{write = 'health'}}, {_PRESS})"),
+    ("backtrace", "mcp.run_until('print_digit')", "mcp.backtrace()"),
+    ("step out", "mcp.run_until('print_digit')", "mcp.step('out')"),
+    ("references", "", "mcp.references('health')"),
+    ("call", "mcp.wait(1)", "mcp.call('add_score')"),
+    ("profile, 10 frames", "", "mcp.profile(10)"),
+    ("label, labels", "", "mcp.label('health', 'hp') mcp.labels() mcp.label('hp', false)"),
+    ("states, files", "", "mcp.states(), mcp.files()"),
     ("run_until", "mcp.wait(2)", f"mcp.run_until('take_damage', {_PRESS})"),
     ("step", "mcp.step()", "mcp.step()"),
     ("trace, 1,000", "", "#mcp.trace(1000)"),
@@ -71,6 +80,33 @@ def functions(subject: str, home: Home) -> None:
                 report(subject, title, f"{statistics.median(times) * 1000:.1f} ms")
             except emulua.SnippetError as error:
                 report(subject, title, f"- ({error.result.text[:60]})")
+
+
+#: Gives an address of work RAM that one instruction writes once a frame, if the game has one.
+_ONCE_A_FRAME = """
+    mcp.wait(900)
+    local s = mcp.search()
+    for _ = 1, 6 do mcp.wait(1) s:filter("changed") end
+    for _, place in ipairs(s:addresses()) do
+      local hits = mcp.who_writes(place, 10)
+      if #hits == 1 and hits[1].count == 10 then mcp.save_state() return place end
+    end"""
+
+
+def watched(rom: Path) -> None:
+    """A watched wait against a plain one on the embedded mGBA, each at its best of five."""
+    with emulua.launch(rom, private=True) as game:
+        place = game.execute(_ONCE_A_FRAME, timeout_ms=60_000).value
+        if place is None:
+            return report(rom.name, "no address is written once a frame", "-")
+        times: dict[str, list[float]] = {"mcp.wait(3000)": [], f"mcp.who_writes({place!r}, 3000)": []}
+        for code in [*times] * 5:
+            game.execute("mcp.load_state()")
+            began = time.perf_counter()
+            game.execute(code, timeout_ms=60_000)
+            times[code].append(time.perf_counter() - began)
+    plain, slower = map(min, times.values())
+    report(rom.name, "watched, of the plain speed", f"{plain / slower:.0%} ({3000 / slower:.0f} fps)")
 
 
 def search_growth(folder: Path) -> None:
