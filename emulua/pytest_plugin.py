@@ -40,7 +40,7 @@ def emulator(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFa
     if not rom:
         pytest.fail("name a ROM: --emulua-rom, the emulua_rom setting, or @pytest.mark.emulua(rom)", pytrace=False)
     try:
-        symbols = options.get("symbols", True) and _symbols(rom, own)
+        symbols = options.get("symbols", not _is_export(request.path)) and _symbols(rom, own)
         launched = emulua.launch(rom, options.get("emulator"), private=True, symbols=symbols, via="pytest")
     except emulua.EmuluaError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None

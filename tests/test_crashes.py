@@ -1,5 +1,6 @@
 """A stuck CPU is told of, with its source line where that is known, and a waiting one is not."""
 
+import re
 import shutil
 import subprocess
 
@@ -34,12 +35,20 @@ def test_a_call_into_padding(home, tmp_path):
 
 
 @not_on_windows
-def test_a_call_through_a_wild_pointer(home):
+@pytest.mark.parametrize(
+    ("code", "told"),
+    [
+        # mov r0, #0x12000000; mov lr, pc; bx r0
+        ("1204A0E3 0FE0A0E1 10FF2FE1", r"has jumped to where there is no memory, at 0x\w+ < (broken|jam)"),
+        # mov sp, #0x01000000; push {lr}; bl to the push
+        ("01D4A0E3 00402DE9 FDFFFFEB", "has run out of stack in a recursion"),
+    ],
+)
+def test_crashes_of_the_gba(home, code, told):
     with emulua.launch(GAMES / "relay.gba", private=True) as game:
-        # mov r0, #0x40000000; mov lr, pc; bx r0
-        wild = "mcp.patch('broken', mcp.hex('0101A0E3 0FE0A0E1 10FF2FE1'))"
-        (notice,) = game.execute(f"mcp.wait(10) {wild} mcp.press('Down') mcp.wait(2)").notices
-        assert "the game has crashed" in notice
+        crash = f"mcp.wait(10) mcp.patch('broken', mcp.hex('{code}')) mcp.press('Down') mcp.wait(20)"
+        (notice,) = game.execute(crash).notices
+        assert re.match(f"the game has crashed: the CPU {told}", notice)
 
 
 C_PROGRAM = """\

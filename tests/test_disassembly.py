@@ -15,7 +15,7 @@ LISTING = """\
 6502  C000     d0fe     bne $C000
 6502  FFFE     1002     bpl $0002
 6502  C000     60       rts
-6502  C000     80       .byte $80
+6502  C000     02       .byte $02
 65816 818000   80fe     bra $818000
 65816 81FFFE   d002     bne $810002
 65816 818000   82f0ff   brl $817FF3
@@ -68,7 +68,7 @@ def test_instruction(row):
     assert disassemble(cpu, code, address, 9) == [(address, len(code), text)]
 
 
-@pytest.mark.parametrize(("cpu", "defined"), [("6502", 151), ("65816", 256), ("sm83", 245)])
+@pytest.mark.parametrize(("cpu", "defined"), [("6502", 244), ("65816", 256), ("sm83", 245)])
 def test_number_of_defined_opcodes(cpu, defined):
     assert sum(not texts(cpu, f"{opcode:02x}000000")[0].startswith(".") for opcode in range(256)) == defined
 

@@ -8,7 +8,7 @@ import pytest
 import emulua
 from emulua.services.disassembly import disassemble
 from tests import roms
-from tests.hosts import not_on_windows
+from tests.hosts import GAMES, not_on_windows
 from tests.lua import load
 
 PC = 0x1230
@@ -67,9 +67,17 @@ def test_every_6502_opcode():
         code = bytes([opcode, 0xF2, 0x01])
         _, size, text = disassemble("6502", code, PC, 1)[0]
         if text.startswith(".byte"):
-            assert step_of(cpu, code)["kind"] in (b"illegal", b"unknown"), hex(opcode)
+            assert step_of(cpu, code)["kind"] == b"illegal", hex(opcode)
         else:
             check_against_text(step_of(cpu, code), 2 if opcode == 0 else size, text, MOS_KINDS)
+
+
+def test_undocumented_6502_opcodes():
+    code = bytes.fromhex("4B3F CB10 A705 B705 BF3412 DF3412 0405 1A 8001 9C3412 9E3412 E305")
+    assert [text for *_, text in disassemble("6502", code, PC, 20)] == [
+        *("alr #$3F", "axs #$10", "lax $05", "lax $05, y", "lax $1234, y", "dcp $1234, x", "nop $05", "nop"),
+        *("nop #$01", "shy $1234, x", "shx $1234, y", "isc ($05, x)"),
+    ]
 
 
 @pytest.mark.parametrize("mode", ["arm", "thumb"])
@@ -101,7 +109,10 @@ def callers_at(tmp_path, stop, **routines):
     (tmp_path / "t.gb").write_bytes(rom)
     with emulua.launch(tmp_path / "t.gb", private=True) as game:
         callers = game.execute(f"mcp.run_until({stop}) return mcp.backtrace()").value
-        return [f"{caller['pc']:X}" + "?" * caller.get("guess", False) for caller in callers]
+        return [
+            f"{each['pc']:X}" + "?" * each.get("guess", False) + f"x{each.get('count')}" * ("count" in each)
+            for each in callers
+        ]
 
 
 @not_on_windows
@@ -122,6 +133,20 @@ def callers_at(tmp_path, stop, **routines):
 )
 def test_hard_backtraces(home, tmp_path, stop, routines, expected):
     assert callers_at(tmp_path, stop, **routines) == expected
+
+
+@not_on_windows
+def test_a_deep_recursion_is_counted_and_keeps_its_outer_callers(home, tmp_path):
+    routines = {"x200": "0664 CD0003 C9", "x300": "05 C40003 00 00 C9"}
+    assert callers_at(tmp_path, 0x305, **routines) == ["301", "301", "301x97", "202", "158"]
+
+
+@not_on_windows
+def test_a_label_names_only_the_code_that_it_leads_to(home):
+    with emulua.launch(GAMES / "quest.gb", private=True, symbols=False) as game:
+        game.execute("mcp.wait(30) mcp.label(0x21F, 'tick')")
+        assert game.execute("mcp.who_writes(0xC0A8, 1)[1].at").value == "tick+0x3"
+        assert game.execute("mcp.who_writes(0xC0A4, function() mcp.press('Up') end)[1].at").value is None
 
 
 @not_on_windows

@@ -228,6 +228,10 @@ def test_a_range_keeps_to_its_bank(color):
     assert "more than one bank" in color.attempt("mcp.who_reads('rom:0x7FF0', 1, 64)").text
 
 
+def test_a_watch_of_video_memory_names_its_register(nes):
+    assert 'watch "PPUDATA"' in nes.attempt("mcp.who_writes('vram:0x0', 1, 64)").text
+
+
 def test_the_nes_oam_dma_is_named(nes):
     (hit,) = nes.run("mcp.who_writes(0x2004, function() cpu.write(0x4014, 2) end)").value
     assert (hit["dma"], hit["source"], hit["count"]) == ("OAM DMA", 0x200, 1)

@@ -146,7 +146,12 @@ def test_a_throw_away_run_writes_nothing_that_the_user_keeps(home, tmp_path):
     assert cli(home, "replay", f"{first}-{last}", "--rom", ROM).returncode == 0
     cli(home, "export", last, tmp_path / "test_it.py")
     assert "1 passed" in run_pytest(tmp_path / "test_it.py").stdout
-    (tmp_path / "test_older.py").write_text((tmp_path / "test_it.py").read_text().replace(", scratch=True", ""))
+    (tmp_path / "test_older.py").write_text(
+        (tmp_path / "test_it.py")
+        .read_text()
+        .replace(", scratch=True, symbols=True", "")
+        .replace(", scratch=True, symbols=False", "")
+    )
     assert "1 passed" in run_pytest(tmp_path / "test_older.py").stdout
     assert files() == before
     assert not list(home.scratch.iterdir())

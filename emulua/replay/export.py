@@ -86,7 +86,7 @@ def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]
         yield "import base64\nimport zlib\n"
     failures = any(isinstance(step, plan.Run) and step.entry.outcome != "ok" for step in steps)
     yield "import pytest\n" + "\nimport emulua\n" * failures + "\n"
-    options = f"emulator={first.kind!r}, scratch=True" + ", symbols=False" * (not first.symbols)
+    options = f"emulator={first.kind!r}, scratch=True, symbols={bool(first.symbols)}"
     yield f"@pytest.mark.emulua(rom={_rom_path(journal, first)!r}, {options})"
     yield f"def test_calls_{first.seq}_to_{entries[-1].seq}(emulator):"
     for step in steps:

@@ -57,7 +57,7 @@ who_writes(addr,frames or fn,type or len) who_reads (hits have callers and regis
 {write=addr,when=fn},frames or fn) step(n or "over" or "out") trace(n) backtrace() disassemble(addr,n) \
 references(addr) call(addr,{a=1}) profile(fn) coverage(fn)
 find("A9 ?? 8D") find_text(word) decode(addr,tbl) symbols(file) label(addr,name,note) labels() states() files()
-freeze(addr,value) patch(addr,hex("EA EA")) export_patch(name)
+freeze(addr,value) patch(addr,mcp.hex("EA EA")) export_patch(name)
 on_frame(fn,label) spawn(fn,label) (background; runs only while the game does) callbacks() \
 save(name,bytes) load(name) info()
 mcp.help(topic) explains any of these; mcp.help("native") covers the emulator's own API.

@@ -14,6 +14,11 @@ _INDEX_IMMEDIATES = {0xA0, 0xA2, 0xC0, 0xE0}  # ldy, ldx, cpy, cpx
 # Branches, jsr, jmp, per, bra and brl: their 16-bit targets lie in the instruction's own bank.
 _NEAR_JUMPS = {*range(0x10, 0x100, 0x20), 0x20, 0x4C, 0x62, 0x80, 0x82}
 
+_COMBINED_6502 = ("slo", "rla", "sre", "rra", "sax", "lax", "dcp", "isc")
+_IMMEDIATE_6502 = ("anc", "anc", "alr", "arr", "ane", "lax", "axs", "sbc")
+_ODD_6502 = {0x93: "sha", 0x9B: "tas", 0x9C: "shy", 0x9E: "shx", 0x9F: "sha", 0xBB: "las"}
+_ADDRESSING_6502 = ("({byte}, x)", "{byte}", "#{byte}", "{word}", "({byte}), y", "{byte}, x", "{word}, y", "{word}, x")
+
 # capstone has no ARMv4T mode, so without this it would read data as instructions of later processors.
 _CONDITION = "(eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
 _ARMV4T = re.compile(
@@ -96,10 +101,28 @@ def _capstone(architecture: str, mode: str, code: bytes, pc: int) -> tuple[int, 
     return 0, "", ""
 
 
+def _undocumented_6502(code: bytes) -> tuple[int, str]:
+    """Games use these. Each combines the two operations beside it, and has their way of addressing."""
+    operation, addressing, group = code[0] >> 5, code[0] >> 2 & 7, code[0] & 3
+    if code[0] & 0x0F == 2 and (addressing or operation < 4):  # It jams the CPU.
+        return 1, f".byte ${code[0]:02X}"
+    if code[0] & 0x0F == 0x0A:
+        return 1, "nop"
+    if group == 3:
+        name = _ODD_6502.get(code[0]) or (_IMMEDIATE_6502 if addressing == 2 else _COMBINED_6502)[operation]
+    else:
+        name = _ODD_6502.get(code[0], "nop")
+    form = _ADDRESSING_6502[addressing if group == 3 else addressing or 2]
+    if group >= 2 and operation in (4, 5) and addressing > 4:
+        form = form.replace("x", "y")
+    size = 3 if "word" in form else 2
+    return size, f"{name} " + form.format(byte=f"${code[1]:02X}", word=f"${code[2]:02X}{code[1]:02X}")
+
+
 def _decode_6502(code: bytes, pc: int, mode: str) -> tuple[int, str]:
     size, mnemonic, operands = _capstone("MOS65XX", f"MOS65XX_{mode}", code, pc)
     if not size:
-        return 1, f".byte ${code[0]:02X}"
+        return _undocumented_6502(code)
     operands = re.sub("0x([0-9a-f]+)", lambda number: "$" + number[1].upper(), operands)
     return size, f"{mnemonic} {operands}".rstrip()
 

@@ -4,6 +4,7 @@
 -- from what else is there: machine/capabilities.lua has the table.
 
 local import = ...
+local home = import("base.home")
 local text = import("base.text")
 
 ---@class Region
@@ -45,8 +46,7 @@ local text = import("base.text")
 
 ---@class AccessFacts
 ---@field width integer bytes
----@field exact? boolean the value and what follows are sure
----@field again? boolean the same instruction or transfer made the last access too
+---@field serial? integer the same for all accesses of one instruction or transfer; with it, the value is sure
 ---@field source? integer of a DMA, which the instruction has started
 
 ---What to watch. An adapter uses whichever fields suit it, and may report too much.
@@ -125,6 +125,13 @@ local listeners = {}
 ---@return Game
 function host.game()
   return host.loaded or error(("no game is loaded: open one in %s"):format(host.adapter.name), 0)
+end
+
+---The person may have opened another game in a launched window.
+---@return boolean
+function host.is_launched_game()
+  local path = home.launch and host.loaded and host.loaded.rom_path
+  return path and (host.adapter.windowless or path:find(home.launch, 1, true) ~= nil) or false
 end
 
 ---@return string the event of callbacks that follow each frame, or each tick where frames are not known

@@ -65,6 +65,7 @@ local boot = import("boot")
 ---@field read_only? integer[][] the first and last address of registers that ignore a write, or are none
 ---@field transfers? Transfer[]
 ---@field dma_anywhere? boolean a DMA may write to any memory
+---@field ports? table<string, string> for a region that is not on the bus, the register that writes it
 ---@field quiet? integer[][] addresses and values, to store which shuts out the interrupts that the CPU cannot
 ---@field stays? fun(address: integer, offset: integer, rom_size: integer): boolean boards keep that bank there
 ---@field reset_switch? boolean games read Reset as they read any button

@@ -45,6 +45,7 @@ return {
     { name = "OAM DMA", register = 0x4014, first = 0x2004, last = 0x2004,
       copies = function(page) return { { from = page << 8, to = 0x2004, to_step = 0, length = 0x100 } } end },
   },
+  ports = { chr = "PPUDATA", vram = "PPUDATA", palette = "PPUDATA", oam = "OAMDATA" },
   quiet = { { 0x2000, 0 } },
   stays = function(address, offset, rom_size)
     return rom_size <= 0x8000 or address >= 0xC000 and rom_size - offset == 0x10000 - address

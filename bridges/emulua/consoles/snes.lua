@@ -107,5 +107,6 @@ return {
   dma_anywhere = true,
   transfers = { { name = "DMA", register = 0x420B, setup = { { CHANNELS, 0x80 }, { WRAM_PORT + 1, 3 } },
     advances = true, first = 0, last = 0xFFFFFF, copies = dma_copies } },
+  ports = { vram = "VMDATAL", oam = "OAMDATA", palette = "CGDATA" },
   quiet = { { 0x4200, 0 } },
 }

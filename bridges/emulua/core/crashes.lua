@@ -25,7 +25,8 @@ local function review()
   local hits = import("mcp.code.hits")
   local frames = import("machine.flow.unwinder").new():frames(crash.found, host.adapter.registers())
   table.insert(frames, 1, frames[0])
-  output.notice(("the game has crashed: the CPU %s, at %s"):format(crash.cause,
+  local nowhere = frames[0].pc ~= crash.found and not frames[0].region -- What it read there was illegal.
+  output.notice(("the game has crashed: the CPU %s, at %s"):format(nowhere and crash.NOWHERE or crash.cause,
     hits.chain(hits.callers(frames), SHOWN_CALLERS + 1)))
 end
 

@@ -9,7 +9,7 @@ local flow = import("cpu.arm.flow")
 local arm = { order = "<", longest = 4, aligns = 4, prefetch = 8, link_register = "lr", links = { 4 }, branch = 0x800,
   modes = { arm = { decoder = "arm" }, thumb = { decoder = "thumb" } }, units = { arm = 4, thumb = 2 },
   decode = flow.decode, far_needles = flow.far_needles, loaders = flow.loaders, stack_of = firmware.stack_of,
-  leave_firmware = firmware.leave, firmware_end = firmware.END }
+  leave_firmware = firmware.leave, firmware_end = firmware.END, vector_pointers = { 0x03007FFC } }
 
 local SP, PC = 13, 15
 local WORD = 0xFFFFFFFF

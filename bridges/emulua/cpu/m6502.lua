@@ -5,7 +5,7 @@ local mos = import("cpu.mos")
 
 -- Besides these, each opcode that ends in binary 11 is undocumented. The illegal ones jam the CPU.
 local OTHERS = mos.by_opcode({ illegal = "02 12 22 32 42 52 62 72 92 B2 D2 F2",
-  unknown = "04 0C 14 1A 1C 34 3A 3C 44 54 5A 5C 64 74 7A 7C 80 82 89 9C 9E C2 D4 DA DC E2 F4 FA FC" })
+  plain = "04 0C 14 1A 1C 34 3A 3C 44 54 5A 5C 64 74 7A 7C 80 82 89 9C 9E C2 D4 DA DC E2 F4 FA FC" })
 
 ---@param opcode integer
 ---@return string? register that it stores
@@ -16,6 +16,7 @@ local function source_of(opcode)
   return (addressing == 1 or addressing == 3 or addressing == 5) and (group == 2 and "x" or group == 0 and "y") or nil
 end
 
+local SIZES = { [0] = 2, 2, 2, 3, 2, 2, 3, 3 } -- by the way of addressing
 local STACK_PAGE = 1
 
 ---@type Cpu
@@ -26,9 +27,12 @@ return {
   links = { 2 },
   branch = 0x82,
   telling = "a x y",
+  vector_pointers = { 0xFFFA, 0xFFFE },
   decode = function(bytes, pc)
-    local other = OTHERS[bytes:byte()] or bytes:byte() & 3 == 3 and "unknown"
-    return other and { size = 1, kind = other } or mos.decode(bytes, pc, {})
+    local opcode = bytes:byte()
+    if OTHERS[opcode] == "illegal" then return { size = 1, kind = "illegal" } end
+    if not OTHERS[opcode] and opcode & 3 ~= 3 then return mos.decode(bytes, pc, {}) end
+    return { size = opcode & 0x0F == 0x0A and 1 or SIZES[opcode >> 2 & 7] }
   end,
   top_of_stack = function(sp) return STACK_PAGE << 8 | sp + 1 & 0xFF, 0xFF - sp end,
   returned = function(value) return value + 1 end,

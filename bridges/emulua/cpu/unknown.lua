@@ -65,6 +65,7 @@
 ---@field callee? Frame what it calls, if it names that
 ---@field interrupt? boolean it was interrupted, and called nothing
 ---@field guess? boolean
+---@field count? integer it stands for so many of a recursion
 ---@field adrift? boolean its stack pointer is only near the true one
 
 ---@class FrameTools
@@ -98,6 +99,7 @@
 ---@field interrupted? fun(stack: string, registers: table): integer, integer, string? from what an interrupt has
 ---pushed: its address, how many bytes that is, and its mode
 ---@field vectors? integer[] where interrupts begin, if they may end with a plain return
+---@field vector_pointers? integer[] where the addresses of interrupts' handlers lie
 ---@field leave_firmware? fun(frame: Frame, tools: FrameTools): Frame|false|nil its caller; nil to look as usual
 ---@field firmware_end? integer
 ---@field branch? integer how far a short branch reaches

@@ -56,6 +56,7 @@ return {
   },
   mode = function(registers) return mode_of(registers.e ~= 1 and registers.p or 0xFF) end,
   links = { 3, 2 },
+  vector_pointers = { 0xFFEA, 0xFFEE },
   branch = 0x82,
   telling = "a x y db",
   decode = decode,

@@ -6,6 +6,7 @@ local interrupts = import("base.interrupts")
 local text = import("base.text")
 local access = import("machine.access")
 local areas = import("machine.areas")
+local Walker = import("machine.flow.walker")
 local map = import("machine.map")
 local operands = import("machine.operands")
 local places = import("machine.places")
@@ -62,6 +63,27 @@ function code.bytes_at(pc)
   return bus.partial and access.read({ address = pc }, length) or raw.read(bus, pc, length)
 end
 
+---@type Walker?, integer?, Game?
+local walker, walker_edits, walker_game
+
+---People label few routines, so the nearest label may be another's. It counts only if its code leads here.
+---@param pc integer
+---@param mode? string
+---@param region? Region
+---@param offset? integer
+---@return string? name as in "draw+0x26"
+function code.name_at(pc, mode, region, offset)
+  local name, distance, is_label = symbols.near(pc, region, offset)
+  if not (is_label and distance > 0 and code.cpu().decode and region and offset) then return name end
+  if walker_edits ~= timeline.edits or walker_game ~= host.game() or not region.is_rom then
+    walker, walker_edits, walker_game = Walker.new(), timeline.edits, host.game()
+  end
+  walker:look_again()
+  local start = { pc = pc - distance, region = region, offset = offset - distance,
+    mode = mode or code.mode({}) }
+  return walker:walk(start, true).seen[Walker.key({ pc = pc, region = region, offset = offset })] and name or nil
+end
+
 ---A hit for an instruction: the one at that offset, or else the one that the bus shows at `pc`.
 ---@param pc integer
 ---@param mode? string
@@ -71,7 +93,7 @@ end
 function code.hit(pc, mode, region, offset)
   if not region then region, offset = map.behind(pc) end
   local area = areas.at(pc) or {}
-  local hit = { pc = pc, label = symbols.label(pc, region, offset), at = symbols.near(pc, region, offset),
+  local hit = { pc = pc, label = symbols.label(pc, region, offset), at = code.name_at(pc, mode, region, offset),
     line = symbols.line(pc, region, offset) }
   if not (region and offset) or region.is_io then return places.attach(hit, { address = pc, mode = mode }) end
   local unit = region.is_rom and host.game().console.rom_bank
@@ -89,7 +111,7 @@ function code.running(pc, registers)
   local region, offset = map.behind(pc)
   if region and region.is_rom and offset then
     workspace.has_run = workspace.has_run or {}
-    workspace.has_run[offset] = true
+    workspace.has_run[offset] = instruction.mode or ""
   end
   instruction.operand = operands.name(instruction, { address = pc, region = offset and region, offset = offset })
   return instruction
@@ -98,9 +120,9 @@ end
 host.on_game_change(function() workspace.has_run = nil end)
 
 ---@param offset integer in the ROM
----@return boolean a hit, a stop or a trace has shown that instruction running
-function code.has_run(offset)
-  return workspace.has_run ~= nil and workspace.has_run[offset] == true
+---@return string? mode in which a hit, a stop or a trace has shown that instruction running
+function code.seen_in(offset)
+  return workspace.has_run and workspace.has_run[offset]
 end
 
 ---Call when code has been changed, which the CPU may be about to run from its pipeline.

@@ -20,11 +20,9 @@ local resumed, reset_at = false, nil
 ---@type string?, integer?, integer?
 local written, written_second, written_at
 
----The person may have opened another game in a launched window.
 ---@return boolean
 local function is_ours()
-  local path = NAME and host.loaded and host.loaded.rom_path
-  return path and (host.adapter.windowless or path:find(home.launch, 1, true) ~= nil) or false
+  return NAME ~= nil and host.is_launched_game()
 end
 
 ---For an emulator that cannot be told a save file, the launcher leaves one to start from, and waits until

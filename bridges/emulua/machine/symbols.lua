@@ -87,6 +87,7 @@ end
 ---@param offset? integer
 ---@return string? text as in "add_track+0x26"
 ---@return integer? distance
+---@return boolean? is_label
 function symbols.near(address, region, offset)
   region, offset = memory_of(address, region, offset)
   local all, best, least, size = layers(), nil, math.maxinteger, nil
@@ -105,7 +106,8 @@ function symbols.near(address, region, offset)
     try(rank, BUS, address)
   end
   if not best or least >= (size or index.reach(best)) then return nil end
-  return least == 0 and best.name or string.format("%s+0x%X", best.name, least), least
+  return least == 0 and best.name or string.format("%s+0x%X", best.name, least), least,
+    all[1].places[best.name] ~= nil
 end
 
 ---@param address? integer

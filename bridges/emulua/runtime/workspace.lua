@@ -15,7 +15,7 @@
 ---@field rehearsing? true
 ---@field unnamed_state? State
 ---@field cut_reply? table
----@field has_run? table<integer, true> by offset in the ROM
+---@field has_run? table<integer, string> the mode, by offset in the ROM
 ---@field coverage_mark? string
 ---@field picture? string what the screen showed in `picture_frame`
 ---@field picture_frame? integer

@@ -44,12 +44,20 @@ function firmware.leave(frame, tools)
     caller = link and { pc = link - 4, resumes = link - 4, interrupt = true } or false
   elseif stack == "undefined" then
     local function illegal(step) return step.kind == "illegal" end
-    caller = before(own.lr, tools, illegal) or before(tools.word(UNDEFINED_TOP - 4, 4), tools, illegal)
+    local saved = tools.word(UNDEFINED_TOP - 4, 4) or 0
+    caller = before(own.lr, tools, illegal) or before(saved, tools, illegal)
+    for _, link in ipairs({ own.lr or 0, saved }) do -- After a wild jump, there is no instruction to read.
+      caller = caller or link >= firmware.END and not tools.word(link, 1) and { pc = link - 4 & ~1 } or nil
+    end
   else
     caller = before(banked("lr", "svc"), tools, function(step) return step.traps end)
     if caller then caller.adrift = true end -- The BIOS has put an unknown amount on the stack.
   end
-  if caller then caller.registers, caller.stack = { sp = banked("sp", "user"), lr = banked("lr", "user") }, "user" end
+  if not caller then return caller end
+  -- A handler that has gone on in the game's own mode has moved its registers since.
+  caller.registers = own.other_sp and { sp = own.other_sp, lr = own.other_lr }
+    or { sp = banked("sp", "user"), lr = banked("lr", "user") }
+  caller.stack = "user"
   return caller
 end
 

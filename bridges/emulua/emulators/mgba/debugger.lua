@@ -94,14 +94,17 @@ local function on_instruction()
   if halt then bridge.halt() end
 end
 
+local serial = 0
+
 ---@param kind string
 ---@return function
 local function on_access(kind)
   ---@type AccessFacts
-  local facts = { exact = true }
+  local facts = {}
   return function()
     local address, value, pc, source, list = hit(ADDRESS), hit(VALUE), hit(PC), hit(SOURCE), watches[kind]
-    facts.width, facts.again, facts.source = hit(WIDTH), hit(AGAIN) == 1, source ~= 0 and source & 0x7FFFFFFF or nil
+    serial = serial + 1 - hit(AGAIN)
+    facts.width, facts.serial, facts.source = hit(WIDTH), serial, source ~= 0 and source & 0x7FFFFFFF or nil
     for index = 1, #list do
       local fn = list[index].fn
       local after = fn and fn(address, (pc ~= 0 or source == 0) and pc or nil, false, value, facts)

@@ -1,4 +1,5 @@
--- Notices a CPU that is stuck: at an illegal instruction, in a call to itself, or where there is no memory.
+-- Notices a CPU that is stuck: at an illegal instruction, in a call to itself, or where there is no memory for
+-- its code or its stack.
 --
 -- Where a frame can end in the middle of an instruction, an operand may look like one of those. There the CPU is
 -- watched for a frame, in which a stuck one runs nothing else.
@@ -7,7 +8,9 @@ local import = ...
 local host = import("base.host")
 local capabilities = import("machine.capabilities")
 local code = import("machine.code")
+local Walker = import("machine.flow.walker")
 local map = import("machine.map")
+local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 
 local crash = {
@@ -16,6 +19,7 @@ local crash = {
   found = nil,
   ---@type string?
   cause = nil,
+  NOWHERE = "has jumped to where there is no memory",
 }
 
 local LOOK_EVERY, FREE_LOOK_EVERY = 4, 60
@@ -24,7 +28,7 @@ local LOOK_EVERY, FREE_LOOK_EVERY = 4, 60
 local suspect
 ---@type table<string, true> by address and bytes
 local innocent = {}
-local looked_at, edits = -1, 0
+local looked_at = -1
 
 host.on_game_change(function() innocent, crash.found = {}, nil end)
 
@@ -38,15 +42,30 @@ local function fault_at(pc, mode)
   return step.kind == "illegal" and "is at an illegal instruction" or nil
 end
 
+---Some code keeps data in the stack pointer, so a wild one alone is no crash.
+---@param pc integer
+---@param mode? string
+---@return boolean
+local function recurses(pc, mode)
+  local walker = Walker.new()
+  local here = walker:frame(pc, mode)
+  for _, callee in ipairs(walker:walk(here, true).callees) do
+    if walker:walk(walker:frame(callee, mode), true).seen[Walker.key(here)] then return true end
+  end
+  return false
+end
+
 ---@return integer? pc
 ---@return string? cause
 local function look()
-  local cpu, registers = code.cpu(), host.adapter.registers()
+  local cpu, registers = code.cpu(), tasks.on_host(host.adapter.registers)
   local pc, mode = registers.pc, code.mode(registers)
   if pc < (cpu.firmware_end or 0) then
     return cpu.stack_of(registers) == "undefined" and pc or nil, "is at an illegal instruction"
   elseif cpu.firmware_end and not map.behind(pc) then
-    return pc, "has jumped to where there is no memory"
+    return pc, crash.NOWHERE
+  elseif cpu.firmware_end and not map.behind(registers.sp) and recurses(pc, mode) then
+    return pc, "has run out of stack in a recursion"
   end
   -- A CPU may stop with its counter past the opcode. The GBA's BIOS goes back two Thumb instructions.
   local beside = cpu.aligns and mode == "thumb" and not cpu.decode(code.bytes_at(pc), pc, mode).kind and pc + 2
@@ -67,7 +86,7 @@ function crash.on_frame()
   if suspect then
     suspect.undo()
     innocent[suspect.key] = suspect.alive
-    if not suspect.alive and edits == timeline.edits then crash.found, crash.cause = suspect.pc, suspect.cause end
+    if not suspect.alive and look() == suspect.pc then crash.found, crash.cause = suspect.pc, suspect.cause end
     suspect = nil
   elseif timeline.frames % LOOK_EVERY == 0 and can_look() and not code.is_between_instructions() then
     local pc, cause = look()
@@ -79,7 +98,7 @@ function crash.on_frame()
     watched.undo = host.adapter.watch("exec", nil, function(running)
       watched.alive = watched.alive or running ~= pc or nil
     end)
-    suspect, edits = watched, timeline.edits
+    suspect = watched
   end
 end
 

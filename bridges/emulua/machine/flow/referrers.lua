@@ -60,7 +60,7 @@ end
 ---@param offset integer
 ---@return boolean? ran nil if these bytes ran as a part of another instruction
 function Search:ran(offset)
-  if code.has_run(offset) or not self:logged(offset, CODE) then return code.has_run(offset) end
+  if code.seen_in(offset) or not self:logged(offset, CODE) then return code.seen_in(offset) ~= nil end
   local start = offset
   while start > offset - SWEEP and self:logged(start - 1, CODE) do start = start - 1 end
   for _, mode in ipairs(self.cpu.aligns and {} or self.modes) do

@@ -22,7 +22,8 @@ interrupts.allow()
 local Unwinder = {}
 Unwinder.__index = Unwinder
 
-local MOST_FRAMES = 32
+-- A recursion shows so many frames, of which the last stands for the rest.
+local MOST_FRAMES, DEEPEST, REPEATS = 64, 1000, 3
 -- How many return addresses' worth of stack is searched, and within how many a mere guess counts; twice as many
 -- where routines keep their variables there.
 local SEARCHED, GUESSED = 48, 12
@@ -327,12 +328,21 @@ function Unwinder:frames(pc, registers, most)
   local frame = self.walker:frame(pc, cpu.mode and cpu.mode(registers) or next(cpu.modes))
   frame.registers, frame.stack = registers, cpu.stack_of and cpu.stack_of(registers)
   frame = frame.stack == "undefined" and self:leave_firmware(frame) or frame -- The BIOS only goes back to it.
-  local frames = { [0] = frame }
-  while cpu.decode and #frames < (most or MOST_FRAMES) and not (most and frame.interrupt) do
+  local frames, reached = { [0] = frame }, {}
+  for _ = 1, cpu.decode and DEEPEST or 0 do
+    if #frames >= (most or MOST_FRAMES) or most and frame.interrupt then break end
+    reached[frame.stack or ""] = frame.registers.sp
     local caller = self:caller(frame)
-    if not caller then break end
+    -- No caller lies deeper in a stack than what it has called.
+    if not caller or (caller.registers.sp or math.huge) < (reached[caller.stack or ""] or 0) then break end
     caller.guess = caller.guess or frame.guess
-    frames[#frames + 1], frame = caller, caller
+    local last, earlier = frames[#frames], frames[#frames - REPEATS + 1]
+    if #frames >= REPEATS and not most and earlier.pc == last.pc and Walker.key(last) == Walker.key(caller) then
+      last.count = (last.count or 1) + 1
+    else
+      frames[#frames + 1] = caller
+    end
+    frame = caller
   end
   return frames
 end

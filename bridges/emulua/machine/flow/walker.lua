@@ -18,6 +18,7 @@ interrupts.allow()
 ---@class Walk
 ---@field exits Exit[] the nearest first
 ---@field seen table<string, true> by `Walker.key`
+---@field callees integer[]
 ---@field lowest Frame of those
 ---@field lost? boolean some path went where it cannot be followed
 
@@ -156,7 +157,7 @@ function Walker:walk(start, whole, ...)
   if not (start.region and start.region.is_rom) then key = key .. select(2, self:decode(start)) end
   for _, near in ipairs({ ... }) do key = key .. Walker.key(near) end
   if self.walks[key] then return self.walks[key] end
-  local walk, queue = { exits = {}, seen = {}, lowest = start }, { { start.pc, start.mode, {} } }
+  local walk, queue = { exits = {}, seen = {}, callees = {}, lowest = start }, { { start.pc, start.mode, {} } }
   local limit, nth = MOST_STEPS, 0
   while queue[nth + 1] and nth < limit do
     nth = nth + 1
@@ -168,6 +169,7 @@ function Walker:walk(start, whole, ...)
       walk.lowest = pc < walk.lowest.pc and frame.region == start.region and frame or walk.lowest
       local kind, values = step.kind, follow(before, step)
       mode = step.mode or mode
+      walk.callees[#walk.callees + 1] = kind == "call" and step.target or nil
       if kind == "return" then
         table.insert(walk.exits, { step = step, values = values, mode = mode, switched = values.switched and true })
         local to = values.pc

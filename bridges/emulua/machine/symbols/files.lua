@@ -107,15 +107,8 @@ local function add(file)
   end
 end
 
----The person may have opened another game in a launched window.
----@return boolean
-local function is_launched_game()
-  local path = host.game().rom_path
-  return home.launch ~= nil and (host.adapter.windowless or path ~= nil and path:find(home.launch, 1, true) ~= nil)
-end
-
 local function begin()
-  local data = is_launched_game() and files.read(home.run .. home.launch .. ".symbols")
+  local data = host.is_launched_game() and files.read(home.run .. home.launch .. ".symbols")
   workspace.symbols = { files = {}, names = index.new() }
   local whole, problem = pcall(function()
     for _, file in ipairs(data and msgpack.decode(data) or {}) do

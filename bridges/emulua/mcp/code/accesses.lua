@@ -31,6 +31,7 @@ interrupts.allow()
 ---@field latest? Touch the last one that is over
 ---@field each? boolean each of those needs its old value
 ---@field private last? Touch
+---@field private serial? integer of that
 ---@field kind "read"|"write"
 ---@field length integer
 ---@field private is_range boolean
@@ -92,7 +93,7 @@ function Accesses:count(pc, address, source, done)
   local key = pc and self.sites:key(pc, done) or ""
   if source ~= nil then key = key .. " DMA " .. ((source or 0) >> 8) end
   local row = self.by_key[key]
-  if not row and #self.rows >= MOST_ROWS then
+  if not row and #self.rows >= MOST_ROWS and not self.each then
     self.dropped = self.dropped + 1
     return { address = address }
   elseif not row then
@@ -179,11 +180,12 @@ function Accesses:on_exact_access(distance, used, pc, value, facts)
   local width, values = facts.width, self.values
   if distance >= self.length or distance + width <= 0 then return end
   values.early = true
-  local touch = facts.again and self.last or self:touch(pc, distance, used, width, facts.source)
-  self.last = touch
+  local again = facts.serial == self.serial
+  local touch = again and self.last or self:touch(pc, distance, used, width, facts.source)
+  self.last, self.serial = touch, facts.serial
   self:spread(touch.row, used + math.max(-distance, 0), used + math.min(width, self.length - distance) - 1)
   if distance < touch.at + touch.size and distance + width > touch.at then
-    self:settle(touch, values:with(touch.at, touch.size, distance, width, value, facts.again))
+    self:settle(touch, values:with(touch.at, touch.size, distance, width, value, again))
   end
 end
 
@@ -194,7 +196,7 @@ end
 ---@param value? integer
 ---@param facts? AccessFacts
 function Accesses:on_access(distance, used, pc, done, value, facts)
-  if facts and facts.exact then return self:on_exact_access(distance, used, pc, value or 0, facts) end
+  if facts and facts.serial then return self:on_exact_access(distance, used, pc, value or 0, facts) end
   local values, told_pc, reading = self.values, pc ~= nil, self.kind == "read"
   pc = pc or self.running
   if not pc or distance >= self.length or distance + (facts and facts.width or 4) <= 0 then return end

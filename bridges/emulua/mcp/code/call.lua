@@ -17,6 +17,7 @@ local writes = import("machine.writes")
 local listing = import("mcp.code.listing")
 local memory = import("mcp.memory")
 local callbacks = import("runtime.callbacks")
+local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 local check = import("values.check")
@@ -149,8 +150,13 @@ function call.call(where, given, limit)
     machine.load(state, "restore")
     if ok then tasks.atomic(set_memories, memories, writes.put) end
   end
+  for region, content in pairs(ok and memories or {}) do
+    if not region.is_work and raw.read(region, 0, region.size) ~= content then
+      output.notice(("some of the routine's writes to %s were lost, as that is locked just now"):format(region.name))
+    end
+  end
   if not ok then error(text.head(tostring(result), 300) .. ". The game is as it was", 0) end
-  result.pc, result.sp = own.pc, own.sp
+  result.pc, result.sp, result.lr = own.pc, own.sp, own.lr
   return marks.as_hex(result)
 end
 

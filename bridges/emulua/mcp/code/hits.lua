@@ -17,7 +17,8 @@ function hits.callers(frames)
   local list = {}
   for index, frame in ipairs(frames) do
     list[index] = code.hit(frame.pc, frame.mode, frame.region, frame.offset)
-    list[index].label, list[index].interrupt, list[index].guess = nil, frame.interrupt, frame.guess
+    local hit = list[index]
+    hit.label, hit.interrupt, hit.guess, hit.count = nil, frame.interrupt, frame.guess, frame.count
   end
   return list
 end
@@ -25,8 +26,10 @@ end
 ---@param hit table
 ---@return string it in words that begin with a place
 function hits.describe(hit)
-  return (hit.at or places.describe(places.of(hit, 0))) .. (hit.line and " (" .. hit.line .. ")" or "")
+  local place = hit.at or hit.bank and places.describe(places.of(hit, 0)) or ("0x%X"):format(hit.pc)
+  return place .. (hit.line and " (" .. hit.line .. ")" or "")
     .. (hit.interrupt and " (interrupted)" or "") .. (hit.guess and " (a guess)" or "")
+    .. (hit.count and (" (x%d)"):format(hit.count) or "")
 end
 
 ---@param callers table[]
@@ -70,6 +73,30 @@ local function brief_form(all_registers)
 end
 
 local BRIEF, BRIEF_STOP = brief_form(false), brief_form(true)
+
+local WHOLE_ROWS = 4
+
+---After the first few, a list's hits show neither their registers nor again the callers of the one before.
+---@param list table[]
+---@return table[] list
+function hits.as_list(list)
+  marks.briefs[list] = function()
+    local shown, callers = {}, nil
+    for key, hit in pairs(list) do shown[key] = hit end
+    for index, hit in ipairs(list) do
+      if marks.briefs[hit] then
+        local brief = BRIEF(hit)
+        local same = brief.callers == callers
+        shown[index], callers = brief, brief.callers
+        if index > WHOLE_ROWS then
+          brief.registers, brief.rom_offset, brief.callers = nil, nil, same and callers and "likewise" or callers
+        end
+      end
+    end
+    return shown
+  end
+  return list
+end
 
 ---@param hit table
 ---@param frames Frame[]

@@ -42,19 +42,27 @@ function listing.of(rows)
   return setmetatable(rows, Listing)
 end
 
--- Enough for a guess at the mode.
-local FEWEST_BYTES = 32
+-- Enough for a guess at the mode; and how near code must be for its mode to be likely.
+local FEWEST_BYTES, NEAR = 32, 128
 
 ---The mode in which the code at a place most likely runs.
 ---@param where any
----@return string?
+---@return string? mode
+---@return boolean? unsure nothing tells it
 function listing.mode_at(where)
   -- A tag on the pointer tells the mode, so the guess sees the address as it was given.
   local place, address = code.place(where), places.address(places.of(where, 1))
   local registers = capabilities.has("registers") and memory.registers() or {}
   local guess = registers.pc ~= address and code.cpu().guess_mode
-  return place.mode or guess and guess(address, access.read(place, math.min(FEWEST_BYTES, places.room(place))))
-    or code.mode(registers)
+  local region, offset = places.behind(place)
+  local in_rom = code.cpu().mode and region and region.is_rom and offset
+  local known = place.mode or registers.pc == address and code.mode(registers) or in_rom and code.seen_in(in_rom)
+  if known or not code.cpu().mode then return known or code.mode(registers) end
+  if guess then return guess(address, access.read(place, math.min(FEWEST_BYTES, places.room(place)))) end
+  for distance = 1, in_rom and NEAR or 0 do
+    known = known or code.seen_in(in_rom + distance) or code.seen_in(in_rom - distance)
+  end
+  return known or code.mode(registers), true
 end
 
 ---@param where? any the next instruction when left out
@@ -73,7 +81,8 @@ function listing.disassemble(where, count, mode)
   local address, doubt = places.address(place), places.doubt(place)
   local bytes = access.read(place, math.min(math.max(count * cpu.longest, FEWEST_BYTES), places.room(place)))
   if doubt and given then output.notice(doubt) end
-  mode = mode and mode:lower() or listing.mode_at(where)
+  local unsure
+  if mode then mode = mode:lower() else mode, unsure = listing.mode_at(where) end
   local rows, region, offset = {}, places.behind(place)
   for index, found in ipairs(code.disassemble({ code.listing(address, bytes, mode, count) })[1]) do
     local at, pc = found[1] - address, found[1]
@@ -83,8 +92,12 @@ function listing.disassemble(where, count, mode)
     own.mode = mode
     rows[index] = places.attach({ address = pc, code = name and operands.put(found[3], name) or found[3],
       bytes = text.hex(own_bytes), label = symbols.label(pc, region, own_offset),
-      at = index == 1 and symbols.near(pc, region, own_offset) or nil,
+      at = index == 1 and code.name_at(pc, mode, region, own_offset) or nil,
       line = symbols.line(pc, region, own_offset) }, own)
+    if unsure and found[3]:find("#") and not found[3]:find("^[rs]ep") then
+      output.notice(('the mode "%s" is a guess; another gives constants other widths'):format(mode))
+      unsure = false
+    end
   end
   return listing.of(marks.as_hex(rows))
 end

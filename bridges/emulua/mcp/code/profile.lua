@@ -27,7 +27,15 @@ local SAMPLES_A_GAP = 200
 ---@return boolean? unnamed
 local function routine_at(unwinder, pc)
   local frames = unwinder:frames(pc, host.adapter.registers(), 1)
-  local entry = frames[1] and frames[1].entry
+  local entry, cpu, walker = frames[1] and frames[1].entry, unwinder.cpu, unwinder.walker
+  local starts, size = { table.unpack(cpu.vectors or {}) }, cpu.link_register and 4 or 2
+  for _, pointer in ipairs(cpu.vector_pointers or {}) do
+    starts[#starts + 1] = string.unpack("<I" .. size, unwinder:bytes(pointer, size) .. "\0\0\0\0")
+  end
+  for _, start in ipairs(starts) do
+    local handler = not entry and walker:frame(start, frames[0].mode)
+    entry = entry or handler and walker:walk(handler, true).seen[Walker.key(frames[0])] and handler or nil
+  end
   return entry or frames[0], not entry
 end
 
@@ -57,7 +65,7 @@ function profile.profile(action)
       if known and known.unnamed and (not routine or known.order < routine.order) then routine = known end
     end
     if not routine then
-      routine = { entry = entry, count = 0, unnamed = unnamed, order = #list }
+      routine = { entry = entry, count = 0, unnamed = unnamed, endless = not walk.exits[1], order = #list }
       list[#list + 1], routines["entry " .. own] = routine, routine
     end
     if routine.unnamed and entry.pc < routine.entry.pc then routine.entry = entry end
@@ -83,8 +91,9 @@ function profile.profile(action)
   for index, routine in ipairs(table.move(list, 1, MOST_ROWS, 1, {})) do
     local entry = routine.entry
     local row = code.hit(entry.pc, entry.mode, entry.region, entry.offset)
-    row.label, row.instructions, row.share = nil, routine.count, (routine.count * 1000 + total // 2) // total / 1000
-    row.at, rows[index] = row.at or not entry.region and "firmware" or nil, row
+    row.instructions, row.share = routine.count, (routine.count * 1000 + total // 2) // total / 1000
+    row.guess = routine.unnamed and entry.region and not routine.endless and not row.label or nil
+    row.label, row.at, rows[index] = nil, row.at or not entry.region and "firmware" or nil, row
   end
   if #list <= MOST_ROWS then return rows end
   return rows, ("%d smaller routines are left out"):format(#list - MOST_ROWS)

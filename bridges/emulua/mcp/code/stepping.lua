@@ -42,9 +42,11 @@ end
 ---@return Frame[] as `Unwinder:frames` gives them
 local function frames_here()
   code.require_flow()
+  crash.review(true)
   if not (code.is_between_instructions() or crash.found) then
     capabilities.require("step")
-    machine.to_instruction()
+    local ran, problem = pcall(machine.to_instruction) -- A crash shows by the time that this gives up.
+    if not (ran or crash.found) then error(problem, 0) end
   end
   local registers = memory.registers()
   return Unwinder.new():frames(crash.found or registers.pc, registers)

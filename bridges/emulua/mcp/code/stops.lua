@@ -5,6 +5,7 @@ local interrupts = import("base.interrupts")
 local limits = import("base.limits")
 local capabilities = import("machine.capabilities")
 local code = import("machine.code")
+local Sites = import("machine.flow.sites")
 local Unwinder = import("machine.flow.unwinder")
 local places = import("machine.places")
 local targets = import("machine.targets")
@@ -78,6 +79,21 @@ local function to_instruction(where, holds, frames, action)
     :format(place and places.describe(place) or "the condition", frames)
 end
 
+---A row's callers are those of its first access, and only the first few are sure to be the same for a later one.
+---@param first table[]
+---@param registers table<string, integer> just after that later one
+---@return table[]
+local function callers_now(first, registers)
+  local now = hits.callers(Unwinder.new():frames(registers.pc, registers))
+  for index = 1, Sites.CALLERS do
+    local old, new = first[index] or {}, now[index] or {}
+    if old.interrupt and new.interrupt then break end
+    -- The instruction was a call or a return, or an interrupt has come.
+    if old.pc ~= new.pc then return table.move(first, 1, Sites.CALLERS, 1, {}) end
+  end
+  return now
+end
+
 ---@param kind "read"|"write"
 ---@param options table
 ---@param holds fun(candidate: table): boolean?
@@ -107,12 +123,13 @@ local function to_access(kind, options, holds, frames, action)
       options.when and " met the condition" or "", frames)
   end
   hold.take()
-  local stop = found.row
+  local stop, registers = found.row, memory.registers()
+  stop.callers = stop.callers and callers_now(stop.callers, registers)
   code.annotate({ stop }, accesses.instructions)
   stop.count, stop.first, stop.last, stop.name = nil, nil, nil, nil
   stop.address, stop.source, stop.old, stop[kind == "write" and "new" or "value"] = found.address, found.source,
     found.old, found.new
-  return hits.as_stop(stop, memory.registers())
+  return hits.as_stop(stop, registers)
 end
 
 ---@param where any a place, or options

@@ -1,12 +1,14 @@
 -- `mcp`: which instructions write or read a place.
 
 local import = ...
+local host = import("base.host")
 local interrupts = import("base.interrupts")
 local capabilities = import("machine.capabilities")
 local code = import("machine.code")
 local places = import("machine.places")
 local Accesses = import("mcp.code.accesses")
 local actions = import("mcp.code.actions")
+local hits = import("mcp.code.hits")
 local watching = import("mcp.code.watching")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
@@ -57,6 +59,10 @@ function who.prepare(kind, where, extent)
   local number = type(extent) ~= "number" and types.get(extent) or nil
   local length = number and number.size or check.integer(extent, "the length", 1, LONGEST_RANGE)
   local place = places.of(where, length)
+  local port = place.region and not place.address and (host.game().console.ports or {})[place.region.name]
+  if port then
+    error(('the CPU reaches %s only through a register: watch "%s"'):format(place.region.name, port), 0)
+  end
   return Accesses.new(kind, place, length, number), place
 end
 
@@ -70,7 +76,7 @@ local function watch(kind, where, action, extent)
   capabilities.require("watch")
   local play, task = actions.of(action or DEFAULT_FRAMES), tasks.current
   local accesses, place = who.prepare(kind, where, extent)
-  local rows = accesses.rows
+  local rows = hits.as_list(accesses.rows)
   -- No code of an interruptible module runs once its task is stopped, so this is left for the task's end.
   local unfinished = tasks.defer(function()
     if not (task.stop and rows[1]) then return end
