@@ -36,5 +36,6 @@ def test_the_same_numbers_as_lua(seed, second, calls):
     ],
 )
 def test_bad_arguments(arguments, message):
+    RANDOM.randomseed(1)
     with pytest.raises(Exception, match=message):
         RANDOM.random(*arguments)

@@ -55,7 +55,7 @@ def test_every_function_takes_every_form_of_an_instruction(lua):
             local stop = mcp.run_until(place, function() mcp.press("B") mcp.press("A") end)
             mcp.wait(2)
             return mcp.disassemble(place, 1)[1].code, stop.rom_offset == at, mcp.patch(place, 0).rom_offset == at,
-              mcp.unpatch()""") == ("ld [$C0A2], a\ntrue\ntrue\n0"), form
+              mcp.unpatch()""") == ("ld [health], a\ntrue\ntrue\n0"), form
 
 
 def test_what_is_not_understood_is_an_error(lua):

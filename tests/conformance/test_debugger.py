@@ -235,6 +235,7 @@ def test_call_changes_memory_and_nothing_else(lua, system, can_step):
         assert "cannot report every instruction" in lua.error(call)
         return
     look = "mcp.frame(), mcp.read('frames'), mcp.registers(), ticks, mcp.bytes(0, nil, 'rom') == rom"
+    lua.ok("mcp.write('sram:0x0', 1) mcp.wait(2)" * (system == "gb"))  # mGBA then describes the game anew.
     lua.ok("ticks, rom = 0, mcp.bytes(0, nil, 'rom') mcp.on_frame(function() ticks = ticks + 1 end) mcp.save_state()")
     before = lua.ok(look)
     assert lua.ok(f"{call}, mcp.read('sum')") == "42\n42"

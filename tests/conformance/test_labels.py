@@ -31,11 +31,11 @@ def listed(lua, pattern=""):
 
 @pytest.mark.systems("gb")
 def test_a_label_is_given_renamed_moved_and_removed(lua):
-    lua.ok("mcp.label(0xE0A2, 'hp', 'Zoë: 100') mcp.label('take_damage', 'hurt') mcp.label('health', 'life')")
+    lua.ok("mcp.label(0xE0A2, 'vigour', 'Zoë: 100') mcp.label('take_damage', 'hurt') mcp.label('health', 'life')")
     assert listed(lua) == [["02:4000", "hurt", "nil"], ["0xC0A2", "life", "Zoë: 100"]]
     assert lua.ok("mcp.read('life'), mcp.read(mcp.labels('Zo')[1]), mcp.label(0xC0A2).name") == "100\n100\nlife"
     assert lua.ok("mcp.disassemble('take_damage', 1)").startswith("hurt:\n")
-    assert "unknown symbol" in lua.error("mcp.read('hp')")
+    assert "unknown symbol" in lua.error("mcp.read('vigour')")
     assert "moved from 0xC0A2" in lua.call("mcp.label('score', 'life')").whole
     assert listed(lua, "'^l'") == [["0xC0A4", "life", "Zoë: 100"]]
     lua.ok("mcp.label('life', nil, '')")
@@ -48,7 +48,7 @@ def test_a_label_is_given_renamed_moved_and_removed(lua):
 def test_bad_labels_are_refused(lua):
     for name in ("'0xC0A2'", "'$C0'", "'7'", "'a+1'", "'09:7450'", "'main.c:12'", "''", "('x'):rep(101)", "true", "5"):
         assert "cannot be a label" in lua.error(f"mcp.label(0xC0A2, {name})")
-    assert "UTF-8 text" in lua.error("mcp.label(0xC0A2, 'hp', '\\xFF')")
+    assert "UTF-8 text" in lua.error("mcp.label(0xC0A2, 'vigour', '\\xFF')")
     assert "has no label yet" in lua.error("mcp.label(0xC0A2, nil, 'note')")
     assert "has no labels" in lua.error("mcp.labels('none.sym')")
     assert not lua.home.labels.exists()
@@ -58,11 +58,11 @@ def test_bad_labels_are_refused(lua):
 def test_another_clients_label_is_there_at_the_next_call(lua):
     lua.ok("mcp.label(0xC0A4, 'points')")
     with Session(lua.home) as other:
-        other.ok("mcp.label(0xC0A2, 'hp')")
+        other.ok("mcp.label(0xC0A2, 'vigour')")
     (file,) = lua.home.labels.glob("*.txt")
     with file.open("ab") as labels:
         labels.write(b"wram:0xA6\tcash\t\nwram:0xA7\thalf")
-    assert [name for _, name, _ in listed(lua)] == ["hp", "points", "cash"]
+    assert [name for _, name, _ in listed(lua)] == ["vigour", "points", "cash"]
 
 
 @pytest.mark.systems("gb", "nes", "sfc", "gba")

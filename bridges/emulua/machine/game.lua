@@ -6,6 +6,9 @@ local consoles = import("consoles.index")
 
 local game = {}
 
+-- A game is described anew at times, and places that were made before must still mean its regions.
+local SAME_BY_NAME = { __eq = function(one, other) return one.name == other.name end }
+
 ---@param console Console
 ---@param memories table<string, Region>
 ---@return table<string, Region>
@@ -29,7 +32,9 @@ local function describe()
   loaded.console, loaded.system, loaded.lacks = console, console.id or loaded.system, loaded.lacks or {}
   loaded.regions, loaded.batteries, loaded.by_handle = listed_regions(console, loaded.memories), {}, {}
   for _, named in ipairs({ loaded.memories, loaded.regions, { rom = loaded.regions.rom } }) do
-    for name, region in pairs(named) do region.name, loaded.by_handle[region.handle] = name, region end
+    for name, region in pairs(named) do
+      region.name, loaded.by_handle[region.handle] = name, setmetatable(region, SAME_BY_NAME)
+    end
   end
   for _, name in ipairs(console.work or {}) do
     if loaded.regions[name] then loaded.regions[name].is_work = true end

@@ -147,9 +147,9 @@ function machine.load(state, save, any_rom)
   local game = host.game()
   save = save ~= nil and check.choice(save, "save option", { keep = "keep", restore = "restore" }) or nil
   if machine.is_other_build(state) and not any_rom then
-    error(("that state is from an earlier build (hash %.8s), not for this ROM and emulator (hash %.8s): code and"
-      .. " variables may have moved. Play to that point again, and save the state anew; or go back to that build")
-      :format(state.rom_hash, game.rom_hash), 0)
+    error(("that state is from an earlier build of %s (hash %.8s), not for this ROM and emulator: %s (hash %.8s). Code"
+      .. " and variables may have moved, so play to that point again, and save the state anew")
+      :format(game.rom, state.rom_hash, game.rom, game.rom_hash), 0)
   elseif state.emulator ~= host.emulator() or state.rom_hash ~= game.rom_hash and not any_rom then
     error(("that state is for %s (hash %.8s) on %s, not for this ROM and emulator: %s (hash %.8s) on %s")
       :format(state.rom, state.rom_hash, state.emulator, game.rom, game.rom_hash, host.emulator()), 0)
