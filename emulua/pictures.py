@@ -12,7 +12,7 @@ _READABLE_WIDTH, _LONGEST_SIDE = 480, 2000
 _MOST_PIXELS = 4096 * 4096
 
 
-def _open(data: bytes) -> Image.Image:
+def read(data: bytes) -> Image.Image:
     try:
         picture = Image.open(BytesIO(data), formats=["PNG", "BMP"])
         if picture.width * picture.height > _MOST_PIXELS:
@@ -30,14 +30,19 @@ def _png(picture: Image.Image) -> bytes:
 
 def as_png(data: bytes) -> bytes:
     """The same pixels give the same bytes, whichever emulator took them."""
-    return _png(_open(data))
+    return _png(read(data))
+
+
+def indexed(picture: Image.Image) -> Image.Image:
+    """With a palette, which is exact for up to 256 colours. Pillow's default method would merge near ones."""
+    colours = picture.getcolors(256)
+    return picture.quantize(len(colours) if colours else 256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
 
 
 def readable(png: bytes) -> bytes:
-    picture = _open(png)
-    colours = picture.getcolors(256)
-    if colours:  # With a palette, a large picture is encoded several times as fast.
-        picture = picture.quantize(len(colours), dither=Image.Dither.NONE)
+    picture = read(png)
+    if picture.getcolors(256):  # With a palette, a large picture is encoded several times as fast.
+        picture = indexed(picture)
     scale = min(-(-_READABLE_WIDTH // picture.width), 4)
     picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
@@ -46,5 +51,5 @@ def readable(png: bytes) -> bytes:
 
 def fingerprint(png: bytes) -> str:
     """Depends on the pixels alone, and not on how a library compresses them."""
-    picture = _open(png)
+    picture = read(png)
     return hashlib.sha256(b"%dx%d" % picture.size + picture.tobytes()).hexdigest()[:32]

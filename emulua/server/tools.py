@@ -47,7 +47,8 @@ call. The game keeps running between calls unless held. In a window, 60 frames t
 timeout_ms for long waits.
 The emulator's native API is there, and `mcp`, the same everywhere (trailing arguments are optional):
 wait(frames) wait_until(fn,max) frame() hold() release() reset()
-press("A" or {"A","Right"},frames,port) screenshot() save_state(name) load_state(name)
+press("A" or {"A","Right"},frames,port) play("Right*10 Right+A*2 .*5") screenshot() record("x.gif",frames or fn) \
+save_state(name) load_state(name) s=snapshot() restore(s)
 read(addr,type,region) write(addr,value,type,region) bytes(addr,len,region) hexdump(addr,len) regions() \
 registers(); type is "u8" by default, or "s16","u32","u16be","bcd8"...; addr is on the CPU bus, or \
 "09:7450", "wram:0x3123", a symbol or any hit

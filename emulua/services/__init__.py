@@ -18,6 +18,7 @@ from emulua.errors import EmuluaError
 SERVICES = {
     "disassemble": "emulua.services.disassembly:listings",
     "files": "emulua.services.work_folder:listing",
+    "gif": "emulua.services.gif:blocks",
     "label": "emulua.services.labels:append",
     "symbols": "emulua.services.symbols:parse",
     "tbl": "emulua.services.tbl:parse",

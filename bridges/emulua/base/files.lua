@@ -28,26 +28,36 @@ function files.write(path, data, mode)
   return written and closed, failure or late_failure
 end
 
+---Have one file take another's place, so that a failure keeps the old content.
+---@param new string it is gone afterwards
+---@param path string
+---@return boolean? moved
+---@return string? problem
+function files.move_over(new, path)
+  if os.rename(new, path) then return true end
+  -- On Windows, rename refuses an existing target.
+  local old = path .. ".old"
+  os.remove(old)
+  local moved = os.rename(path, old)
+  local done, problem = os.rename(new, path)
+  if done then os.remove(old) else os.rename(old, path) end
+  -- Nor does it move a file that is open, which can still be written over.
+  local data = not (done or moved) and files.read(new)
+  if data then done, problem = files.write(path, data) end
+  os.remove(new)
+  return done, problem
+end
+
 ---Write a file so that a failure keeps its old content.
 ---@param path string
 ---@param data string
 ---@return boolean? written
 ---@return string? problem
 function files.replace(path, data)
-  local new, old = path .. ".new", path .. ".old"
+  local new = path .. ".new"
   local done, problem = files.write(new, data)
-  if done and not os.rename(new, path) then
-    -- On Windows, rename refuses an existing target.
-    os.remove(old)
-    local moved = os.rename(path, old)
-    done, problem = os.rename(new, path)
-    if done then os.remove(old) else os.rename(old, path) end
-    -- Nor does it move a file that is open, which can still be written over.
-    if not (done or moved) then done, problem = files.write(path, data) end
-    os.remove(new)
-  elseif not done then
-    os.remove(new)
-  end
+  if done then return files.move_over(new, path) end
+  os.remove(new)
   return done, problem
 end
 

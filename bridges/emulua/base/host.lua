@@ -26,6 +26,7 @@ local text = import("base.text")
 ---@field rom_hash string
 ---@field rom_path? string
 ---@field core? string where one emulator has several, whose states differ
+---@field rate? number frames a second, where that may not be the console's usual
 ---@field firmware? string tells one boot ROM from another, where a state does not hold it
 ---@field bus? Region the CPU's address space
 ---@field bus_size? integer of that, where the emulator does not show it

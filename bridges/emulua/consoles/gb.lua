@@ -70,6 +70,7 @@ return {
   cpu = import("cpu.sm83"),
   regions = { wram = "WRAM|gbWorkRam", hram = "HRAM|gbHighRam", sram = "CartRAM|Cart RAM A|gbCartRam",
     rom = "ROM|gbPrgRom", vram = "VRAM|gbVideoRam", oam = "OAM|gbSpriteRam" },
+  rate = 4194304 / 70224,
   rom_bank = 0x4000,
   work = { "wram", "hram" },
   areas = areas,

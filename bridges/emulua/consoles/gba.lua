@@ -29,6 +29,7 @@ return {
   cpu = import("cpu.arm"),
   regions = { ewram = "EWRAM|gbaExtWorkRam", iwram = "IWRAM|gbaIntWorkRam", sram = "SRAM|gbaSaveRam",
     rom = "ROM|gbaPrgRom", vram = "VRAM|gbaVideoRam", oam = "OAM|gbaSpriteRam", palette = "PALRAM|gbaPaletteRam" },
+  rate = 16777216 / 280896,
   work = { "ewram", "iwram" },
   areas = function(machine)
     local rom, save = machine.sizes.rom or 0, machine.sizes.sram or 0

@@ -55,6 +55,7 @@ local boot = import("boot")
 ---@field work? string[] the regions in which games keep their variables
 ---@field rom_bank? integer the size by which people count the ROM's banks
 ---@field areas fun(machine: Probe): Area[]
+---@field rate? number frames a second, if not 60
 ---@field address_mask? integer the CPU ignores other bits
 ---@field long_addresses? boolean a bank is the top byte of an address
 ---@field bank_size? fun(symbols: Symbol[], rom_size: integer): integer of those in a symbol file, if it varies

@@ -20,6 +20,12 @@ local adapter = side.complete({
 })
 side.add_libretro(adapter)
 
+function adapter.game()
+  local facts = machine.facts()
+  facts.rate = about.fps
+  return facts
+end
+
 local FLAT_OUT_FRAMES = 100
 
 side.run(adapter, function()

@@ -6,10 +6,11 @@ local boot = import("boot")
 ---Every function, by topic. The tests hold the help and the tool's description against this.
 local FUNCTIONS = {
   time = "wait(frames) wait_until(fn, max_frames) frame() hold() release(reason) reset()",
-  input = "press(buttons, frames, port)",
+  input = "press(buttons, frames, port) play(steps, port)",
   memory = [[read(place, type, region) write(place, value, type, region) bytes(place, length, region)
     hexdump(place, length, region) hex(digits) regions() registers(values)]],
-  states = "screenshot(png) save_state(name) load_state(name, options) states(options)",
+  states = [[screenshot(png) record(file, action) save_state(name) load_state(name, options) states(options)
+    snapshot() restore(snapshot, options)]],
   callbacks = "on_frame(fn, label) spawn(fn, label) callbacks() clear(label)",
   files = "save(name, bytes) load(name) files()",
   replies = "more() last() info() help(topic) run(code, description)",

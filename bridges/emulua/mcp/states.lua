@@ -1,4 +1,4 @@
--- `mcp`: screenshots and saved states. Named states are files in emulua's own folder.
+-- `mcp`: screenshots, recordings and states. Named states are files in emulua's own folder.
 
 local import = ...
 local files = import("base.files")
@@ -13,6 +13,7 @@ local tasks = import("runtime.tasks")
 local workspace = import("runtime.workspace")
 local scratch = import("sandbox.scratch")
 local check = import("values.check")
+local marks = import("values.marks")
 
 local states = {}
 
@@ -158,6 +159,31 @@ function states.load_state(name, options)
   local save = check.options(options, "save").save
   local state = name ~= nil and find(name) or workspace.unnamed_state or error("no state was saved without a name", 0)
   machine.load(state, save, tasks.current.origin.call.any_rom)
+end
+
+---@type table<table, State>
+local snapshots = setmetatable({}, { __mode = "k" })
+
+---@return table snapshot
+function states.snapshot()
+  local snapshot = {}
+  snapshots[snapshot], marks.opaque[snapshot] = machine.save(), "snapshot"
+  return snapshot
+end
+
+---@param snapshot table
+---@param options? {save?: "keep"|"restore"}
+function states.restore(snapshot, options)
+  local state = snapshots[snapshot] or error(("mcp.restore takes what mcp.snapshot gave, not %s; mcp.load_state takes"
+    .. " a name"):format(check.show(snapshot)), 0)
+  machine.load(state, check.options(options, "save").save)
+end
+
+---@param name string
+---@param action integer|function
+---@return string path
+function states.record(name, action)
+  return import("mcp.states.record")(name, action)
 end
 
 return states

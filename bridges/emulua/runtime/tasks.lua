@@ -33,6 +33,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field ready? fun(): boolean what it waits for
 ---@field needs? "frames"|"instruction"|"turn" what the game must do for that
 ---@field cut_short? fun(): boolean? ends any wait with an error
+---@field chore? Chore
 ---@field stop? string why it must end
 ---@field done? boolean
 ---@field results? table what it returned, packed
@@ -44,6 +45,11 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field started? number
 ---@field checked? number
 ---@field memory? number
+
+---Work that a task does in the middle of its waits. It may ask for a service, but must not move the game.
+---@class Chore
+---@field is_due fun(): boolean
+---@field run function
 
 ---@class Failure
 ---@field value any what was raised
@@ -305,6 +311,16 @@ local function require_yield(what)
   end
 end
 
+---@param task Task
+---@param chore Chore
+local function do_chore(task, chore)
+  local cut_short = task.cut_short
+  task.chore, task.cut_short = nil, nil
+  local ok, problem = pcall(chore.run)
+  task.chore, task.cut_short = chore, cut_short
+  if not ok then error(problem, 0) end
+end
+
 ---Suspend the running task until `ready()`.
 ---@param ready fun(): boolean
 ---@param needs? "frames"|"instruction"|"turn"
@@ -315,10 +331,13 @@ function tasks.await(ready, needs)
     error(("a %s cannot wait; start mcp.spawn(function() ... end) from it instead"):format(task.name), 0)
   end
   require_yield("a snippet cannot wait")
-  local cut_short = task.cut_short
-  if not (cut_short and cut_short()) then
-    task.ready, task.needs = cut_short and function() return cut_short() or ready() end or ready, needs
+  local cut_short, chore = task.cut_short, task.chore
+  local over = cut_short and function() return cut_short() or ready() end or ready
+  while not (cut_short and cut_short()) do
+    task.ready, task.needs = chore and function() return over() or chore.is_due() end or over, needs
     yield(SIGNAL)
+    if chore and chore.is_due() then do_chore(task, chore) end
+    if not chore or over() then break end
   end
   if cut_short and cut_short() then error(CUT_SHORT) end
 end

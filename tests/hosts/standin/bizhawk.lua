@@ -303,6 +303,7 @@ local cycles = 0 -- It only has to differ from one access to the next.
 
 library("emu", {
   totalexecutedcycles = function() return cycles end,
+  getdisplaytype = function() return "NTSC" end,
   getsystemid = function() return window.game and "GB" or "NULL" end,
   framecount = function() return window.game and game().frames or 0 end,
   getregisters = registers,

@@ -10,6 +10,8 @@ local BETTER_CORES = { NES = "NesHawk", SNES = "BSNES", GB = "Gambatte", GBA = "
 -- The cores whose bus takes a script's writes to hardware registers.
 local WRITES_IO = { NES = "work", Gameboy = "work", Sameboy = "work" }
 
+local RATES = { PAL = 50, Dendy = 50 }
+
 local core = {
   system = "",
   reboots = 0,
@@ -72,7 +74,7 @@ function adapter.game()
   if core.system == "NES" and not has_hooks and memories.WRAM then memories.WRAM.battery = facts.battery ~= false end
   local no_hooks = not has_hooks and cannot("memory callbacks") or nil
   return { system = core.system, rom = gameinfo.getromname(), rom_hash = gameinfo.getromhash(), rom_path = facts.path,
-    core = facts.core, bus = bus, memories = memories,
+    core = facts.core, bus = bus, memories = memories, rate = RATES[emu.getdisplaytype()],
     lacks = {
       registers = not next(emu.getregisters()) and cannot("registers for scripts") or nil,
       watch = no_hooks,

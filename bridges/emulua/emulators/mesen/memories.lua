@@ -13,7 +13,7 @@ local memType, NO_SIDE_EFFECTS = emu.memType, 0x100
 local SYSTEMS, CPUS = { Gameboy = "GB", PcEngine = "PCE" }, { PcEngine = "pce" }
 
 -- Mesen starts the script anew for each game, so all of this is fixed.
-local console_type = emu.getState().consoleType
+local console_type, standard = emu.getState().consoleType, emu.getState().region
 local cpu_name = CPUS[console_type] or console_type:lower()
 local CPU, BUS = emu.cpuType[cpu_name], memType[cpu_name .. "Memory"]
 local BUS_SIZE, HAS_RESET = emu.getMemorySize(BUS), console_type == "Nes" or console_type == "Snes"
@@ -77,6 +77,7 @@ function adapter.game()
     rom = info.name:gsub(" %[emulua %w+%]", ""), rom_hash = info.fileSha1Hash, rom_path = info.path,
     bus = { handle = BUS | NO_SIDE_EFFECTS, size = BUS_SIZE,
       io_writes = console_type == "Nes" and "work" or "ignored" },
+    rate = (standard == "Pal" or standard == "Dendy") and 50 or nil,
     memories = memories, hidden_save = saves_out_of_sight(info.path),
     lacks = {
       reset = not (HAS_RESET or adapter.windowless) and "on this system Mesen resets by power cycle,"

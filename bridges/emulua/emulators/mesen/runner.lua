@@ -14,8 +14,7 @@ local timeline = import("runtime.timeline")
 
 local runner = {}
 
-local region = emu.getState().region
-local RATE, HELD_PATIENCE = (region == "Pal" or region == "Dendy") and 50 or 60, 0.05
+local HELD_PATIENCE = 0.05
 local flat_out = false
 ---@type string?
 local power_on
@@ -60,7 +59,9 @@ function runner.serve()
   repeat
     local free = not hold.held
   until bridge.serve(free and pacer.time_left() or HELD_PATIENCE, free or nil) ~= "hold"
-  if not flat_out and bridge.running then pacer.await_frame(RATE, transport.wait --[[@as function]]) end
+  if not flat_out and bridge.running then
+    pacer.await_frame(host.game().rate or 60, transport.wait --[[@as function]])
+  end
 end
 
 return runner
