@@ -85,6 +85,10 @@ class Emulator:
             f"service.restore(..., {'false' if hold else 'true'}, {lua_string(save) if save else 'nil'})", checkpoint
         )
 
+    def provide_state(self, state: bytes) -> None:
+        """Save a state from the journal under the name that it was loaded by."""
+        self.service("service.provide_state(...)", state)
+
 
 def _checked(result: Result) -> Result:
     if not result.ok:

@@ -233,6 +233,35 @@ def test_random_numbers_and_ids_replay(home, tmp_path):
         assert "1 passed" in run_pytest(tmp_path / "test_it.py").stdout
 
 
+def test_a_replay_finds_the_states_that_its_calls_loaded(played, tmp_path):
+    played.run("mcp.write(0xD010, 1) mcp.save_state('é') mcp.write(0xD010, 2) mcp.save_state() mcp.write(0xD010, 3)")
+    played.run("mcp.save_state(7) mcp.release() mcp.wait(1)")
+    load = "function got(name) mcp.load_state(name, {save = 'keep'}) return mcp.read(0xD010) end"
+    calls = [
+        played.run(f"mcp.hold() {load} local old = got('é') mcp.write(0xD010, 4) mcp.save_state('é') return old"),
+        played.run("return got(), got('é')"),
+        played.run("return got('7'), got(7), got()"),
+    ]
+    assert [call.values for call in calls] == [(1,), (2, 4), (3, 3, 2)]
+    entries = Journal(played.home.journal()).between(calls[0].seq, calls[2].seq)
+    assert [len(entry.states) for entry in entries] == [1, 1, 1]
+    played.run("mcp.write(0xD010, 9) mcp.save_state('é') mcp.save_state() mcp.states{delete = 7}")
+    for span in (f"{calls[0].seq}-{calls[2].seq}", calls[2].seq):
+        checked = cli(played.home, "replay", span, "--check", env=played.env)
+        assert checked.returncode == 0, checked.stderr
+    assert played.run("return got('é'), got(), pcall(got, 7) == false").values == (9, 9, True)
+
+
+def test_an_exported_test_carries_the_states_that_it_loads(home, tmp_path, monkeypatch):
+    with emulua.launch(ROM) as game:
+        game.execute("mcp.wait(30) mcp.write(0xD010, 5) mcp.save_state('boss')")
+    with emulua.launch(ROM) as game:
+        seq = game.execute("mcp.load_state('boss') return mcp.read(0xD010)").seq
+    cli(home, "export", seq, tmp_path / "test_it.py")
+    monkeypatch.setenv("EMULUA_HOME", str(tmp_path / "another machine"))
+    assert "1 passed" in run_pytest(tmp_path / "test_it.py").stdout
+
+
 def test_calls_to_two_emulators_are_each_replayed_once(home):
     with emulua.launch(ROM) as one, emulua.launch(ROM) as other:
         for number in range(200):

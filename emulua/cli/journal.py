@@ -175,6 +175,8 @@ def _follow(
                     emulator.restore(step.checkpoint)
                 except SnippetError as error:
                     show.note(f"note: this replay is not exact: {error.result.text.splitlines()[0]}")
+            elif isinstance(step, plan.Provide):
+                emulator.provide_state(step.state)
             else:
                 entry = step.entry
                 if several and not check:

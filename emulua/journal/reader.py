@@ -49,6 +49,7 @@ class Entry:
     end_frame: int | None = None
     stretch: int | None = None
     checkpoint: dict[str, Any] | None = None
+    states: list[str] = field(default_factory=list)
     reloads: int = 0
     symbols: str | None = None
 
@@ -198,6 +199,9 @@ class Journal:
 
     def checkpoint(self, entry: Entry) -> bytes | None:
         return self._inflate(entry.checkpoint["file"], f"the checkpoint of #{entry.seq}") if entry.checkpoint else None
+
+    def states(self, entry: Entry) -> list[bytes]:
+        return [self._inflate(name, f"a state that #{entry.seq} loaded") for name in entry.states]
 
     def symbols(self, entry: Entry) -> bytes | None:
         """Those that its emulator was launched with."""

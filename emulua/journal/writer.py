@@ -146,6 +146,7 @@ class Writer:
                 "end_frame": reply.frame,
                 "stretch": reply.stretch,
                 "checkpoint": checkpoint,
+                "states": [self._store(zlib.compress(state, 1), ".state") for state in reply.states] or None,
             }
             self._append("result", fields, reply.seq)
         except OSError as error:

@@ -143,6 +143,8 @@ class Reply(Message):
     #: The call that has the checkpoint from which this one can be replayed exactly.
     stretch: int | None = None
     checkpoint: Checkpoint | None = None
+    #: Those that the call loaded, and that its stretch had not saved or loaded before.
+    states: list[bytes] = []
 
 
 class Question(Message):

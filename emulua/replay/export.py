@@ -79,10 +79,15 @@ def _rom_path(journal: Journal, entry: Entry) -> str | None:
 
 
 def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]:
-    first, checkpoints = entries[0], []
+    first, constants = entries[0], dict[bytes, str]()
+
+    def carried(data: bytes, kind: str) -> str:
+        name = constants.setdefault(data, f"{kind}_{len(constants) + 1}")
+        return f"zlib.decompress(base64.b64decode({name}))"
+
     yield f"# {_title(entries)}, exported by emulua.\n# To try another build: pytest FILE --emulua-rom ROM\n"
     steps = list(plan.exactly(journal, entries))
-    if any(isinstance(step, plan.Restore) for step in steps):
+    if any(isinstance(step, plan.Restore | plan.Provide) for step in steps):
         yield "import base64\nimport zlib\n"
     failures = any(isinstance(step, plan.Run) and step.entry.outcome != "ok" for step in steps)
     yield "import pytest\n" + "\nimport emulua\n" * failures + "\n"
@@ -95,13 +100,14 @@ def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]
         elif isinstance(step, plan.Reload):
             yield "\n    emulator.reload()"
         elif isinstance(step, plan.Restore):
-            checkpoints.append(step.checkpoint)
-            yield f"    emulator.restore(zlib.decompress(base64.b64decode(CHECKPOINT_{len(checkpoints)})))"
+            yield f"    emulator.restore({carried(step.checkpoint, 'CHECKPOINT')})"
+        elif isinstance(step, plan.Provide):
+            yield f"    emulator.provide_state({carried(step.state, 'STATE')})"
         else:
             yield from _python_call(journal, step.entry)
-    for number, checkpoint in enumerate(checkpoints, 1):
-        lines = textwrap.fill(base64.b64encode(zlib.compress(checkpoint, 9)).decode(), 100)
-        yield f'\n\nCHECKPOINT_{number} = """\n{lines}\n"""'
+    for data, name in constants.items():
+        lines = textwrap.fill(base64.b64encode(zlib.compress(data, 9)).decode(), 100)
+        yield f'\n\n{name} = """\n{lines}\n"""'
 
 
 def _fenced(text: str, language: str) -> str:

@@ -17,6 +17,13 @@ class Restore:
 
 
 @dataclass
+class Provide:
+    """The next call loads this state, whose name may stand for another by now."""
+
+    state: bytes
+
+
+@dataclass
 class Run:
     entry: Entry
     #: Not asked for, but it lies between the checkpoint and a call that was.
@@ -37,7 +44,7 @@ class Caveat:
     text: str
 
 
-Step = Restore | Run | Reload | Caveat
+Step = Restore | Provide | Run | Reload | Caveat
 
 
 def select(journal: Journal, first: int, last: int) -> tuple[list[Entry], list[Caveat]]:
@@ -77,6 +84,7 @@ def exactly(journal: Journal, entries: list[Entry]) -> Iterator[Step]:
                     yield Caveat(f"#{entry.seq} did not run to its end, so it may stop at another point")
                 if entry.cut and not entry.digest:
                     yield Caveat(f"the value of #{entry.seq} was too large or deep to compare past its start")
+                yield from map(Provide, journal.states(entry))
                 yield Run(entry)
             words |= _words(asked)
 
@@ -106,4 +114,6 @@ def _lead_up(journal: Journal, asked: list[Entry], stretch: int, replayed: set[s
             + f"; {advice}, and record again" * bool(advice)
         )
     yield Restore(checkpoint)
-    yield from (Run(other, leading_up=True) for other in before)
+    for other in before:
+        yield from map(Provide, journal.states(other))
+        yield Run(other, leading_up=True)

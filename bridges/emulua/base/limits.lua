@@ -17,6 +17,7 @@ return {
   callback_seconds = 0.5,
   spawn_seconds = 2, -- between two waits
   states = 1000,
+  journalled_state_bytes = 32 * MiB, -- of the states that one call loads
   battery_copies = 100, -- for each game
   record_bytes = 16 * MiB, -- older changes are forgotten; a patch can be undone for as long as it is in place
   leak_bytes = 64 * MiB, -- what one call may lose by stepping an emulator that leaks

@@ -15,6 +15,7 @@ local callbacks = import("runtime.callbacks")
 local compile = import("runtime.compile")
 local errors = import("runtime.errors")
 local hold = import("runtime.hold")
+local loaded_states = import("runtime.loaded_states")
 local output = import("runtime.output")
 local pace = import("runtime.pace")
 local services = import("runtime.services")
@@ -151,7 +152,7 @@ local function finish(call)
     paging.fit(paging.room(request), reply, values)
   end
   reply.start_frame, reply.stretch, reply.checkpoint = request.start_frame, request.stretch, request.checkpoint
-  reply.rom_hash = host.loaded and host.loaded.rom_hash
+  reply.states, reply.rom_hash = loaded_states.take(request), host.loaded and host.loaded.rom_hash
   send_reply(call, reply)
   if not request.quiet then audit.call(request, reply.outcome, message, traceback) end
   marks.forget_strings()

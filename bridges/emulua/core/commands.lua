@@ -23,6 +23,7 @@ return {
   names = import("sandbox.environment").names,
   snapshot = import("mcp.time.checkpoint").snapshot,
   restore = import("mcp.time.checkpoint").restore,
+  provide_state = import("mcp.states").provide,
   begin_rehearsal = rehearsal.begin,
   end_rehearsal = rehearsal.finish,
   game_key = host.game_key,

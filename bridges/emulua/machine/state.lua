@@ -184,9 +184,10 @@ function machine.load_natively(native, ...)
 end
 
 ---@param state table
+---@param name? string
 ---@return string
-function machine.encode(state)
-  local stored = {}
+function machine.encode(state, name)
+  local stored = { name = msgpack.bytes(name) }
   for key, value in pairs(state) do stored[key] = value end
   stored.data, stored.picture = msgpack.bytes(state.data), msgpack.bytes(state.picture)
   return MAGIC .. msgpack.encode(stored)

@@ -8,6 +8,7 @@ local limits = import("base.limits")
 local text = import("base.text")
 local capabilities = import("machine.capabilities")
 local machine = import("machine.state")
+local loaded_states = import("runtime.loaded_states")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local workspace = import("runtime.workspace")
@@ -84,8 +85,21 @@ end
 
 ---@param name? string without one, the state stays in memory, which is quicker
 function states.save_state(name)
-  if name ~= nil then return states.store(name, machine.save()) end
-  workspace.unnamed_state = machine.save()
+  if name ~= nil then states.store(name, machine.save()) else workspace.unnamed_state = machine.save() end
+  loaded_states.note(tostring(name or ""))
+end
+
+---Have a replay find a state that the recorded calls loaded. One for another ROM or emulator gives way to this one's.
+---@param data string
+function states.provide(data)
+  local state = machine.decode(data)
+  local name, fits = state.name, state.emulator == host.emulator() and state.rom_hash == host.game().rom_hash
+  state.name = nil
+  if name == "" then
+    workspace.unnamed_state = state
+  elseif fits or not read(select(2, states.file_name(name)), 0) then
+    states.store(name, state)
+  end
 end
 
 ---@return fun(): string? file
@@ -158,6 +172,8 @@ function states.load_state(name, options)
   if type(name) == "table" and options == nil then name, options = nil, name end
   local save = check.options(options, "save").save
   local state = name ~= nil and find(name) or workspace.unnamed_state or error("no state was saved without a name", 0)
+  name = tostring(name or "")
+  loaded_states.note(name, function() return machine.encode(state, name) end)
   machine.load(state, save, tasks.current.origin.call.any_rom)
 end
 
