@@ -107,7 +107,7 @@ def test_mesen_knows_every_switch_and_none_of_the_persons_settings_stalls_it(hom
     assert (command.invalid, command.test_runner, command.roms) == ([], not window, [ROM])
     assert command.starts_scripts and not command.on("preferences.pauseWhenInBackground")
     assert "donotsavesettings" in command.flags and (window or command.timeout > 2e6)
-    assert (host.folder / "settings.json").read_text() == "{}"
+    assert (host.folder / "settings.json").read_text() == json.dumps(host.settings())
 
 
 def test_the_drivers_settings_are_mesens():
@@ -155,13 +155,15 @@ def test_a_mesen_that_was_never_started_says_so(home, tmp_path, monkeypatch):
 
 @not_on_windows
 def test_an_open_mesen_under_any_name_keeps_its_game(home, install, tmp_path):
-    install("mesen-standin")
+    (install("mesen-standin").folder / "settings.json").write_text("{}")
     with subprocess.Popen([shutil.copy("/bin/sleep", tmp_path / "mesen2"), "60"]) as persons:
         try:
             assert "Mesen is already open" in cli(home, "launch", ROM, "--window", "--emulator", "mesen").stderr
             assert cli(home, "run", "--rom", ROM, "--emulator", "mesen", "-e", "mcp.frame()").stdout == "0\n"
         finally:
             persons.kill()
+        wait_for(lambda: not process_lives(persons.pid))  # It is still listed, until waited for.
+        assert launcher.choose(home, ROM, "mesen", window=True).kind == "mesen"
 
 
 def test_a_fresh_bizhawk_gets_settings_of_its_own_version(home, install):

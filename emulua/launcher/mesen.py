@@ -47,8 +47,10 @@ def _persons_save(home: Path | None, name: str) -> Path | None:
 
 
 def _has_window_open() -> bool:
-    named = (process for process in processes.named("mesen") if programs.is_named("mesen", process.info["name"]))
-    return any("--testRunner" not in (processes.command_of(process.pid) or ()) for process in named)
+    named = (process.pid for process in processes.named("mesen") if programs.is_named("mesen", process.info["name"]))
+    return any(
+        "--testRunner" not in (processes.command_of(pid) or ()) and processes.process_lives(pid) for pid in named
+    )
 
 
 def _check(home: Home, rom: Path, window: bool) -> None:

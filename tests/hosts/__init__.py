@@ -348,6 +348,9 @@ class MesenCore(Commanded):
     kind, systems, script = "mesen", ("gb", "gba", "nes", "sfc"), "mesen_core.py"
     switches, settings_file = ("--debug.scriptWindow.allowIoOsAccess=true",), "settings.json"
 
+    def settings(self):
+        return {"Preferences": {"SingleInstance": False}}  # A test beside this one may have a Mesen open.
+
     def check_available(self):
         named_by("EMULUA_TEST_MESEN_CORE", "Mesen's core library", "mesen-core")
 
