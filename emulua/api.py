@@ -51,14 +51,17 @@ class Emulator:
         timeout_ms: int = 10_000,
         roomy: bool = False,
         script: str | os.PathLike[str] | None = None,
+        replays: int | None = None,
     ) -> Result:
         """Run a snippet. Raises SnippetError unless it succeeds.
 
         The values always come whole. `roomy` widens the caps on the result's text and number of pictures.
         `script` is the file that the code is from; it can then require and read the files in that folder.
+        `replays` is the number of a journalled call that this one repeats; `mcp.last_write` names it by that.
         """
         path = os.path.abspath(script) if script else None
-        return _checked(self.send(Request(code, description, timeout_ms, MOST_VALUES_BYTES, roomy, script=path)))
+        request = Request(code, description, timeout_ms, MOST_VALUES_BYTES, roomy, script=path, replays=replays)
+        return _checked(self.send(request))
 
     def reload(self) -> str:
         """Start the ROM's new build from power-on, under the same id, and say how that went.

@@ -26,6 +26,8 @@ from emulua.result import Result
 _log = logging.getLogger(__name__)
 
 MAX_TIMEOUT_MS = 3_600_000
+# A window may have to play a minute of the past again.
+_UNDO_MS = 120_000
 
 # A bridge writes its card again within 0.1 s of finding the folder, and Mesen restarts a script as quickly.
 _APPEAR_SECONDS = 0.5
@@ -201,6 +203,13 @@ class Client:
             'mcp.release("`emulua release` was run")', "release the hold", pristine=True, leave_notices=True
         )
         return self.execute(request, emulator)
+
+    def undo(self, count: int, redo: bool, save: str | None, emulator: str | None = None) -> Result:
+        """Take back the last calls that changed something, or bring them back. The notices name them."""
+        name = "redo" if redo else "undo"
+        options = f", {{save = {source.lua_string(save)}}}" if save else ""
+        code = f"local _ = mcp.{name}({count}{options})"
+        return self.execute(Request(code, f"{name} {count} call(s)", _UNDO_MS, pristine=True), emulator)
 
     def stop(self, emulator: str | None = None) -> Card:
         """End an emulator that emulua launched."""

@@ -5,7 +5,8 @@ import re
 from tests.session import ROOT
 
 #: Each folder imports only from itself and those before it.
-LUA = ["boot", "base", "values", "cpu", "consoles", "link", "runtime", "sandbox", "machine", "mcp", "core", "adapter"]
+LUA = ["boot", "base", "values", "cpu", "consoles", "link", "runtime", "sandbox", "machine", "history", "mcp"]
+LUA += ["core", "adapter"]
 LUA_FILES = sorted((ROOT / "bridges").rglob("*.lua"))
 
 

@@ -151,6 +151,21 @@ def clear(label: str | None, emulator: str | None) -> None:
 
 
 @click.command()
+@click.argument("count", type=click.IntRange(1), default=1)
+@click.option("--redo", is_flag=True, help="Bring back what was undone.")
+@click.option("--save", type=click.Choice(["keep", "restore"]), help="If the person's game has saved since.")
+@options.emulator
+def undo(count: int, redo: bool, save: str | None, emulator: str | None) -> None:
+    """Take back the last COUNT calls that changed the game, whoever made them."""
+    from emulua.client import Client
+
+    with Client("cli") as client:
+        result = client.undo(count, redo, save, emulator)
+    show.result(result)
+    sys.exit(0 if result.ok else 1)
+
+
+@click.command()
 @click.option("--restore", "copy_id", metavar="ID", help="Put this copy back, after copying what it replaces.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with each copy's file.")
 @options.emulator
@@ -174,4 +189,4 @@ def saves(copy_id: str | None, as_json: bool, emulator: str | None) -> None:
         show.note(f"`emulua saves --restore ID` puts one back; the files are in {home.saves}" if found else "no copies")
 
 
-COMMANDS = [setup, doctor, list_emulators, launch_emulator, reload, attach, stop, release, clear, saves]
+COMMANDS = [setup, doctor, list_emulators, launch_emulator, reload, attach, stop, release, clear, undo, saves]

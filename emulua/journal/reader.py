@@ -48,6 +48,7 @@ class Entry:
     ms: float | None = None
     end_frame: int | None = None
     stretch: int | None = None
+    looked_back: bool = False
     checkpoint: dict[str, Any] | None = None
     states: list[str] = field(default_factory=list)
     reloads: int = 0

@@ -145,6 +145,7 @@ class Writer:
                 "frame": reply.start_frame,
                 "end_frame": reply.frame,
                 "stretch": reply.stretch,
+                "looked_back": reply.looked_back or None,
                 "checkpoint": checkpoint,
                 "states": [self._store(zlib.compress(state, 1), ".state") for state in reply.states] or None,
             }

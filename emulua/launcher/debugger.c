@@ -17,6 +17,7 @@ enum { LARGEST_ROM = 0x2000000, DMA_REGISTERS = 0x040000B0, DMA_BYTES = 12 };
 static uint16_t watched[3][0x10000];
 #define WATCHED(kind, address) (watched[kind][(address) & 0xFFFF] >> ((address) >> 24 & 15) & 1)
 static uint8_t code_log[LARGEST_ROM];
+static uint8_t written[0x10000 / 8]; /* A bit for each low half of an address. */
 /* `again` is 1 for a further access of one instruction or transfer. `source` is a DMA's, with the top bit set. */
 static struct { uint32_t address, value, width, pc, again, source; } hit;
 static struct { struct ARMRegisterFile registers; uint32_t pc, again; } starters[4]; /* Of each DMA channel. */
@@ -58,10 +59,13 @@ static void report_dma(const char* event, int channel) {
 }
 
 static inline void note(int kind, uint32_t address, uint32_t value, int width) {
+	address &= -width;
+	if (kind == WRITE) {
+		written[(address & 0xFFFF) / 8] |= ((1 << width) - 1) << address % 8;
+	}
 	if (!listening) { /* Lua's own accesses come this way too. */
 		return;
 	}
-	address &= -width;
 	if (kind == READ && stepping) {
 		mark(address, width, DATA);
 	} else if (kind == WRITE && address - DMA_REGISTERS < 4 * DMA_BYTES) {
@@ -200,6 +204,13 @@ static void set_gap(uint32_t instructions) { gap = countdown = instructions; }
 static void set_mode(bool step, bool listen) { stepping = step, listening = listen; }
 static uint32_t hit_field(uint32_t index) { return ((uint32_t*) &hit)[index]; }
 static struct mScriptValue* read_log(uint32_t size) { return mScriptStringCreateFromBytes(code_log, size); }
+static uint32_t cycles(void) { return mTimingCurrentTime(core->timing); }
+
+static struct mScriptValue* take_written(void) {
+	struct mScriptValue* bits = mScriptStringCreateFromBytes(written, sizeof(written));
+	memset(written, 0, sizeof(written));
+	return bits;
+}
 
 mSCRIPT_BIND_VOID_FUNCTION(watch_binding, watch, 3, U32, kind, U32, address, U32, length);
 mSCRIPT_BIND_VOID_FUNCTION(gap_binding, set_gap, 1, U32, instructions);
@@ -207,6 +218,8 @@ mSCRIPT_BIND_VOID_FUNCTION(mode_binding, set_mode, 2, BOOL, step, BOOL, listen);
 mSCRIPT_BIND_FUNCTION(hit_binding, U32, hit_field, 1, U32, index);
 mSCRIPT_BIND_FUNCTION(offset_binding, S32, rom_offset, 1, U32, address);
 mSCRIPT_BIND_FUNCTION(log_binding, WSTR, read_log, 1, U32, size);
+mSCRIPT_BIND_FUNCTION(cycles_binding, U32, cycles, 0);
+mSCRIPT_BIND_FUNCTION(written_binding, WSTR, take_written, 0);
 
 static void attach_debugger(struct mScriptEngineContext* lua) {
 	if (core->platform(core) == mPLATFORM_GB) {
@@ -224,4 +237,6 @@ static void attach_debugger(struct mScriptEngineContext* lua) {
 	lua->setGlobal(lua, "emulua_hit", &hit_binding);
 	lua->setGlobal(lua, "emulua_rom_offset", &offset_binding);
 	lua->setGlobal(lua, "emulua_code_log", &log_binding);
+	lua->setGlobal(lua, "emulua_cycles", &cycles_binding);
+	lua->setGlobal(lua, "emulua_written", &written_binding);
 }

@@ -34,6 +34,8 @@ class Request:
     #: Load saved states even if they were made with another ROM.
     any_rom: bool = False
     unsafe: bool = False
+    #: The number of the recorded call that this one repeats, by which the history names it.
+    replays: int | None = None
     #: For a replay: the folder in `scratch/` that takes whatever it writes.
     scratch: str | None = None
     #: The whole path of the file that the code is from. It may read what lies in that folder.
@@ -145,6 +147,8 @@ class Reply(Message):
     checkpoint: Checkpoint | None = None
     #: Those that the call loaded, and that its stretch had not saved or loaded before.
     states: list[bytes] = []
+    #: It used history from before that checkpoint, which a replay does not have.
+    looked_back: bool = False
 
 
 class Question(Message):

@@ -49,10 +49,10 @@ def _python_string(text: str) -> str:
     return repr(text)
 
 
-def _python_call(journal: Journal, entry: Entry) -> Iterator[str]:
+def _python_call(journal: Journal, entry: Entry, numbered: bool) -> Iterator[str]:
     yield f"\n    # #{entry.seq}: {one_line(entry.description)}"
     extra = f", timeout_ms={entry.timeout_ms}" * (entry.timeout_ms != 10_000) + ", roomy=True" * entry.roomy
-    extra += f", script={entry.script!r}" * bool(entry.script)
+    extra += f", script={entry.script!r}" * bool(entry.script) + f", replays={entry.seq}" * numbered
     call = f"emulator.execute({_python_string(entry.code)}, {entry.description!r}{extra})"
     if entry.outcome != "ok":
         yield f"    with pytest.raises(emulua.SnippetError):\n        {call}"
@@ -90,6 +90,7 @@ def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]
     if any(isinstance(step, plan.Restore | plan.Provide) for step in steps):
         yield "import base64\nimport zlib\n"
     failures = any(isinstance(step, plan.Run) and step.entry.outcome != "ok" for step in steps)
+    numbered = any("last_write" in entry.code for entry in entries)  # Only that names calls in a value.
     yield "import pytest\n" + "\nimport emulua\n" * failures + "\n"
     options = f"emulator={first.kind!r}, scratch=True, symbols={bool(first.symbols)}"
     yield f"@pytest.mark.emulua(rom={_rom_path(journal, first)!r}, {options})"
@@ -104,7 +105,7 @@ def _python(journal: Journal, entries: list[Entry], path: Path) -> Iterator[str]
         elif isinstance(step, plan.Provide):
             yield f"    emulator.provide_state({carried(step.state, 'STATE')})"
         else:
-            yield from _python_call(journal, step.entry)
+            yield from _python_call(journal, step.entry, numbered)
     for data, name in constants.items():
         lines = textwrap.fill(base64.b64encode(zlib.compress(data, 9)).decode(), 100)
         yield f'\n\n{name} = """\n{lines}\n"""'

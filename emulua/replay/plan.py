@@ -80,6 +80,9 @@ def exactly(journal: Journal, entries: list[Entry]) -> Iterator[Step]:
             elif asked[0].outcome != "did_not_run":
                 yield Caveat(f"the game ran freely before #{asked[0].seq}, so it cannot be replayed exactly")
             for entry in asked:
+                if entry.looked_back:
+                    yield Caveat(f"#{entry.seq} used history from before its hold began, and is left out")
+                    continue
                 if entry.outcome in ("stopped", "unknown", None):
                     yield Caveat(f"#{entry.seq} did not run to its end, so it may stop at another point")
                 if entry.cut and not entry.digest:

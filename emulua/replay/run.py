@@ -28,7 +28,7 @@ def require_same_rom(home: Home, entry: Entry, card: Card) -> None:
 def run_again(emulator: Emulator, entry: Entry, any_rom: bool) -> Result:
     # The description stays the same, because it is the label of the call's callbacks.
     request = Request(entry.code, entry.description, entry.timeout_ms, MOST_VALUES_BYTES, entry.roomy)
-    return emulator.send(replace(request, any_rom=any_rom, script=entry.script))
+    return emulator.send(replace(request, any_rom=any_rom, script=entry.script, replays=entry.seq))
 
 
 def _first_difference(what: str, recorded: str, now: str) -> str:

@@ -49,6 +49,7 @@ The emulator's native API is there, and `mcp`, the same everywhere (trailing arg
 wait(frames) wait_until(fn,max) frame() hold() release() reset()
 press("A" or {"A","Right"},frames,port) play("Right*10 Right+A*2 .*5") screenshot() record("x.gif",frames or fn) \
 save_state(name) load_state(name) s=snapshot() restore(s)
+undo(n) redo(n) (whole calls) rewind(frames) last_write(addr) (who wrote it, after the fact)
 read(addr,type,region) write(addr,value,type,region) bytes(addr,len,region) hexdump(addr,len) regions() \
 registers(); type is "u8" by default, or "s16","u32","u16be","bcd8"...; addr is on the CPU bus, or \
 "09:7450", "wram:0x3123", a symbol or any hit
@@ -63,7 +64,7 @@ on_frame(fn,label) spawn(fn,label) (background; runs only while the game does) c
 save(name,bytes) load(name) info()
 mcp.help(topic) explains any of these; mcp.help("native") covers the emulator's own API.
 Example: s=mcp.search() mcp.press("A") mcp.wait(30) mcp.screenshot() return s:filter("decreased")
-A person's game may be in progress: save_state before you experiment."""
+A person's game may be in progress: undo what goes wrong."""
 
 _CLEAR_CALLBACKS = "Remove the callbacks, freezes and spawned work left running: by label, or all."
 _EMULATORS = (

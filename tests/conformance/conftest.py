@@ -16,6 +16,7 @@ NEEDING = {
     "coverage": "mcp.coverage()",
     "patches": "mcp.patch(0, 0)",
     "reset": "mcp.reset()",
+    "rewind": "mcp.rewind(1)",
 }
 
 BOOT = """

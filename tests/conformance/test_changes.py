@@ -1,9 +1,8 @@
-"""The record of what calls change, and that no change to ROM is forgotten."""
+"""No change to ROM or to the callbacks is forgotten, or half made."""
 
 import pytest
 
 from tests.rigs import NATIVE
-from tests.session import IMPORT, Session
 
 WHOLE_ROM = "mcp.bytes(0, nil, 'rom')"
 
@@ -77,26 +76,3 @@ def test_a_write_is_recorded_for_the_memory_that_it_is_called_on(lua):
 def test_patches_last_through_a_native_reset(lua):
     lua.ok("byte = mcp.read(0x400, nil, 'rom') ~ 1 mcp.patch(0x400, byte, 'rom') emu:reset() mcp.wait(1)")
     assert lua.ok("local kept = mcp.read(0x400, nil, 'rom') == byte mcp.unpatch() return kept") == "true"
-
-
-@pytest.mark.systems("gb")
-def test_each_entry_has_its_call_and_its_inverse(lua, host):
-    look = "return #mcp.callbacks(), mcp.callbacks()[1].label, mcp.read(0x3000), mcp.read(0x3001), hits"
-    with Session(lua.home, "--unsafe") as unsafe:
-        lua.ok("hits = 0 mcp.patch(0x3000, 1) mcp.on_frame(function() hits = hits + 1 end, 'counter')")
-        before = lua.ok(look)
-        unsafe.ok(IMPORT + "import('runtime.changes').mark()")
-        first = lua.call("mcp.clear() mcp.unpatch() mcp.patch(0x3001, 2)").counts["seq"]
-        lua.ok("mcp.freeze(0xD000, 1) native.frame(print, 'counter') mcp.spawn(print)")
-        entries = unsafe.ok(
-            IMPORT
-            + f"""local list = {{}}
-            for _, entry in ipairs(import('runtime.changes').list()) do
-              list[#list + 1] = entry.call >= {first} and entry.call - {first} .. entry.kind or nil
-            end
-            import('runtime.changes').revert()
-            return table.concat(list, " ")"""
-        )
-    assert entries.endswith("0removal 0unpatch 0patch 1freeze 1callback 1callback")
-    assert lua.ok(look).endswith(before)
-    assert lua.ok("mcp.wait(2) return hits") == "2"

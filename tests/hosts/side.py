@@ -35,7 +35,7 @@ class RetroArch(Libretro):
     """Debian's, in a network namespace that has only loopback, as it listens on every interface. `process` is the
     side process. Its socket is in that namespace too, so clients outside use files."""
 
-    kind, windowless, lacks, transports = "retroarch", False, DEBUGGING | {"patches", "reset"}, ("file",)
+    kind, windowless, lacks, transports = "retroarch", False, DEBUGGING | {"patches", "reset", "rewind"}, ("file",)
     port, emulator = 50355, None
 
     def __init__(self, *arguments, **options):

@@ -1,8 +1,11 @@
--- Puts the sandbox and the battery rule before an emulator's own functions, as a table says.
+-- Puts the sandbox, the battery rule and the history before an emulator's own functions, as a table says.
 
 local import = ...
 local battery = import("machine.battery")
 local machine = import("machine.state")
+local changes = import("runtime.changes")
+local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
 local sandbox = import("sandbox.policy")
 
 ---Each field lists names or patterns, with spaces between; `paths` has them as its keys.
@@ -11,7 +14,9 @@ local sandbox = import("sandbox.policy")
 ---@field allowed? table<string, string> by library; if it is given, all others need that too
 ---@field paths? table<string, {at: integer, use: Use}> which argument names a file
 ---@field loads? string they load a state
----@field plays? string they may lead the game to save
+---@field plays? string they set buttons, which may lead the game to save
+---@field edits? string they change the machine, in the same way each time
+---@field resets? string they change it in another way
 
 local guards = {}
 
@@ -36,6 +41,19 @@ local function with_path(fn, path)
   end
 end
 
+local function before_edit()
+  changes.before(true)
+  battery.protect()
+  timeline.edited()
+end
+
+---@param done? function
+---@return any ...
+local function after(done, ...)
+  if done then done() end
+  return ...
+end
+
 ---@param rules GuardTable
 ---@param name string
 ---@param fn function
@@ -45,7 +63,20 @@ function guards.apply(rules, name, fn)
   if lists(rules.loads, name) then guarded = function(...) return machine.load_natively(fn, ...) end end
   if lists(rules.plays, name) then
     guarded = function(...)
+      changes.before()
       battery.protect()
+      return tasks.atomic(function(...) return after(changes.buttons(), fn(...)) end, ...)
+    end
+  elseif lists(rules.edits, name) then
+    guarded = function(...)
+      before_edit()
+      local arguments = changes.arguments(...)
+      return changes.edit(function() return fn(table.unpack(arguments, 1, arguments.n)) end, {}, arguments.bytes)
+    end
+  elseif lists(rules.resets, name) then
+    guarded = function(...)
+      before_edit()
+      changes.jumped("reset")
       return fn(...)
     end
   end

@@ -59,6 +59,9 @@ local text = import("base.text")
 ---@field offset? integer
 ---@field stops? boolean the game may have to stop after an access
 
+---The state of all controllers, in the adapter's own form.
+---@alias Pad integer|table<any, boolean|number>
+
 ---@class Adapter
 ---@field kind string as users type it
 ---@field name string as users read it
@@ -82,11 +85,20 @@ local text = import("base.text")
 ---@field refetch? fun() has the CPU read again the instructions that it has fetched
 ---@field buttons? fun(port: integer): string[]
 ---@field set_buttons? fun(port: integer, down: table<string, true>)
+---@field pad? fun(): Pad all that the game is given, by whomever; without this, frames cannot be run again
+---@field polls_pad? boolean `pad` tells of the time that has just passed, and not of that to come
+---@field force_pad? fun(pad?: Pad) gives the game just that, until it is called with nil
+---@field kept_buttons? fun(): Pad those that the native API keeps down, where it does
+---@field keep_buttons? fun(pad: Pad)
+---@field cycles? fun(): integer? a count of the machine's time that states carry
+---@field at_next_instruction? fun(fn: fun(): true?) calls it where states work, until it gives true; the game runs on
+---@field written? fun(): string a bit for the low half of each address that has been written to since the last call
 ---@field screenshot? fun(): string? a PNG or BMP file; nil if this emulator draws nothing
 ---@field save_state? fun(): string? nil asks to be called again at the next instruction
 ---@field load_state? fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
 ---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
 ---@field wake? fun() has a CPU that has hung come to an instruction, by any means, before a state is loaded
+---@field saves_move? boolean each save runs the game on by an instruction or so
 ---@field states_disturb? boolean each costs the person something, so none is made unasked
 ---@field reset? fun()
 ---@field watch? fun(kind: string, target: Target?, fn: Watcher, lapse?: fun(why: string)): function, boolean?

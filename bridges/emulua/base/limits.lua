@@ -19,7 +19,8 @@ return {
   states = 1000,
   journalled_state_bytes = 32 * MiB, -- of the states that one call loads
   battery_copies = 100, -- for each game
-  record_bytes = 16 * MiB, -- older changes are forgotten; a patch can be undone for as long as it is in place
+  history_bytes = 64 * MiB,
+  undo_calls = 1000,
   leak_bytes = 64 * MiB, -- what one call may lose by stepping an emulator that leaks
   all_leak_bytes = 1024 * MiB, -- once all calls have lost this much, each may lose only...
   last_leak_bytes = 2 * MiB,

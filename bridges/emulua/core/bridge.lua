@@ -21,6 +21,8 @@ local limits = import("base.limits")
 local text = import("base.text")
 local calls = import("core.calls")
 local rehearsal = import("core.rehearsal")
+local recorder = import("history.recorder")
+local trips = import("history.trips")
 local audit = import("link.audit")
 local presence = import("link.presence")
 local transport = import("link.transport")
@@ -33,6 +35,7 @@ local patches = import("machine.patches")
 local library = import("mcp.library")
 local background = import("runtime.background")
 local callbacks = import("runtime.callbacks")
+local changes = import("runtime.changes")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
 local pace = import("runtime.pace")
@@ -141,7 +144,10 @@ local function serve(patience, paused)
   end
   skip_poll = false
   while bridge.running do
-    calls.step(before_call, after_call)
+    repeat
+      if trips.step() then return "advance" end
+      calls.step(before_call, after_call)
+    until not trips.current
     local call = calls.current
     if not call and rehearsal.step() then return "advance" end
     local wanted, drives, stands = background.step()
@@ -168,6 +174,9 @@ end
 local function serve_and_hand_over(...)
   local wish = serve(...)
   if wish == "free" and not driven and bridge.running then battery.hand_over() end
+  if wish ~= "hold" and bridge.running then
+    recorder.prepare(calls.current and calls.current.task, driven, wish == "free")
+  end
   return wish
 end
 
@@ -175,6 +184,7 @@ end
 function bridge.touched()
   hold.end_stretch()
   timeline.edited()
+  changes.jumped("person")
   battery.touched()
 end
 
@@ -189,6 +199,7 @@ end
 
 ---@param reason string
 function bridge.interrupt(reason)
+  trips.abandon()
   if calls.current then calls.stop(reason) else output.notice(reason) end
   pads.apply()
 end
@@ -203,6 +214,7 @@ local function take_turn(patience, paused)
     wish = "free"
   end
   pads.apply()
+  if wish ~= "hold" then recorder.depart() end
   advancing = wish == "advance"
   set_turbo(advancing and hold.held and host.adapter.windowless == true)
   return wish
@@ -222,6 +234,7 @@ end
 ---@return "advance"|"hold"|"free" wish
 function bridge.halt(patience)
   timeline.at_instruction, skip_poll = true, false
+  recorder.arrive()
   local wish = bridge.serve(patience)
   timeline.at_instruction = false
   return wish
@@ -234,6 +247,7 @@ function bridge.frame(...)
   timeline.frames = timeline.frames + 1
   if hold.held then pace.disturb() else pace.frame(now) end
   if hold.held and not advancing then bridge.touched() end -- The person has stepped a frame.
+  recorder.arrive()
   local flat_out = turbo or pace.fast
   frames_to_skip = frames_to_skip - 1
   skip_poll = flat_out and frames_to_skip > 0 and now == pulsed_second and not dozing
@@ -243,7 +257,7 @@ function bridge.frame(...)
     stride = not flat_out and 1 or sooner and (stride + 1) // 2 or math.min(stride + stride // 4 + 1, LONGEST_STRIDE)
     frames_to_skip, polled_at, polls_since_pulse = stride, cpu, polls_since_pulse + 1
   end
-  if not host.adapter.whole_instructions and host.adapter.watch then crash.on_frame() end
+  if not host.adapter.whole_instructions and host.adapter.watch and not trips.current then crash.on_frame() end
   if callbacks.count > 0 then callbacks.dispatch(host.frame_event(), ...) end
 end
 
@@ -253,7 +267,9 @@ function bridge.doze(reason)
   if not bridge.running then return end
   calls.stop(reason == "paused" and "the emulator was paused" or "the game was closed")
   pads.apply()
+  changes.jumped("person")
   if reason == "no game" then
+    trips.abandon()
     pcall(rehearsal.abandon) -- The game may be out of reach already, and the way back is on disk.
     hold.release("the game was closed")
     battery.touched()
@@ -279,7 +295,7 @@ function bridge.stop(reason)
   if not bridge.running then return end
   calls.stop(reason or "the bridge script was unloaded")
   bridge.running = false
-  for _, last_wish in ipairs({ rehearsal.abandon, game.refresh, battery.hand_over }) do
+  for _, last_wish in ipairs({ trips.abandon, rehearsal.abandon, game.refresh, battery.hand_over }) do
     local ok, problem = pcall(last_wish)
     if not ok then audit.failure("emulua itself failed", tostring(problem), "") end
   end

@@ -7,6 +7,7 @@ local host = import("base.host")
 local limits = import("base.limits")
 local crashes = import("core.crashes")
 local rehearsal = import("core.rehearsal")
+local trips = import("history.trips")
 local audit = import("link.audit")
 local presence = import("link.presence")
 local library = import("mcp.library")
@@ -153,6 +154,7 @@ local function finish(call)
   end
   reply.start_frame, reply.stretch, reply.checkpoint = request.start_frame, request.stretch, request.checkpoint
   reply.states, reply.rom_hash = loaded_states.take(request), host.loaded and host.loaded.rom_hash
+  reply.looked_back = request.looked_back
   send_reply(call, reply)
   if not request.quiet then audit.call(request, reply.outcome, message, traceback) end
   marks.forget_strings()
@@ -193,6 +195,7 @@ function calls.step(before_start, after_reply)
       if not task.done then return end
       finish(call)
       after_reply()
+      if trips.current then return end
     else
       local index = 1
       while rehearsal.client and queue[index] and queue[index].request.client ~= rehearsal.client do

@@ -9,6 +9,7 @@ local import = ...
 local files = import("base.files")
 local home = import("base.home")
 local host = import("base.host")
+local recorder = import("history.recorder")
 local audit = import("link.audit")
 local presence = import("link.presence")
 local battery = import("machine.battery")
@@ -18,7 +19,6 @@ local machine = import("machine.state")
 local library = import("mcp.library")
 local states = import("mcp.states")
 local callbacks = import("runtime.callbacks")
-local changes = import("runtime.changes")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
 local pads = import("runtime.pads")
@@ -35,7 +35,7 @@ local rehearsal = {
 
 local WAY_BACK = "before the check"
 
----@type {state: State, save: string, path: string, origin: Origin, task?: Task}?
+---@type {state: State, save: string, path: string, origin: Origin, aside: function[], task?: Task}?
 local lent
 
 ---@return string
@@ -72,28 +72,52 @@ local function set_hold_aside()
   end
 end
 
+---@return function bring_back
+local function set_patches_aside()
+  local hash, newest = host.game().rom_hash, patches.newest()
+  patches.go_to(false)
+  return function()
+    if host.loaded and host.loaded.rom_hash == hash then patches.go_to(newest) end
+  end
+end
+
+---@return function bring_back which also ends the replay's own
+local function set_callbacks_aside()
+  local bring_back = callbacks.set_aside()
+  return function()
+    pcall(callbacks.clear)
+    bring_back()
+  end
+end
+
 function rehearsal.begin()
   local state, origin = machine.save(), tasks.current.origin
-  machine.load(state, "restore") -- With a movie open, say, there would be no way back.
+  do
+    local go_on = recorder.pause()
+    local _ <close> = tasks.defer(function() go_on(true, state) end)
+    machine.load(state, "restore") -- With a movie open, say, there would be no way back.
+  end
   states.store(WAY_BACK, state)
   assert(files.write(way_back() .. ".unfinished", ""))
   tasks.atomic(function()
-    lent = { state = state, save = battery.look().content, path = way_back(), origin = origin }
+    lent = { state = state, save = battery.look().content, path = way_back(), origin = origin, aside = {} }
     rehearsal.client = origin.call.client
-    changes.mark()
-    patches.undo_all()
-    for _, set_aside in ipairs({ set_hold_aside, timeline.set_aside, battery.set_aside, callbacks.set_aside,
-      pads.set_aside, output.set_aside, set_workspace_aside }) do
-      changes.make("aside", set_aside)
+    for index, set_aside in ipairs({ recorder.set_aside, set_patches_aside, set_hold_aside, timeline.set_aside,
+      battery.set_aside, set_callbacks_aside, pads.set_aside, output.set_aside, set_workspace_aside }) do
+      lent.aside[index] = set_aside()
     end
   end)
 end
 
 ---@param whole boolean the machine is back
 local function close(whole)
-  local path = lent.path
+  local path, aside, state, problem = lent.path, lent.aside, lent.state, nil
   lent, rehearsal.client = nil, nil
-  changes.revert()
+  for index = #aside, 1, -1 do
+    local ok, raised = pcall(aside[index], whole, state) -- One that fails must not keep the others from running.
+    problem = problem or not ok and raised
+  end
+  if problem then error(problem, 0) end
   if not whole then return audit.say(('the check did not end; the state "%s" has the game'):format(WAY_BACK)) end
   os.remove(path .. ".unfinished")
   os.remove(path)

@@ -16,9 +16,36 @@ local adapter = side.complete({
   windowless = true,
   reset = machine.reset,
   wall_clock = function() return about.has_clock end,
+  saves_move = machine.facts().core:lower():find("bsnes") ~= nil, -- Its threads must first run to their own ends.
   turbo = function(on) flat_out = on end,
 })
 side.add_libretro(adapter)
+
+---The snippets' buttons, and those that the core has been given, by port.
+---@type table<integer, integer>, table<integer, integer>
+local pressed, given = {}, {}
+local set_pad = machine.set_pad
+
+---@param pad? table<integer, integer>
+function adapter.force_pad(pad)
+  pad = pad or pressed
+  if pad == given then return end
+  for port in pairs(given) do set_pad(port, pad[port] or 0) end
+  for port, bits in pairs(pad) do set_pad(port, bits) end
+  given = pad
+end
+
+function machine.set_pad(port, bits)
+  if pressed[port] == bits then return end
+  local now = { [port] = bits }
+  for other, down in pairs(pressed) do now[other] = now[other] or down end
+  pressed = now
+  adapter.force_pad()
+end
+
+function adapter.pad()
+  return given
+end
 
 function adapter.game()
   local facts = machine.facts()

@@ -14,6 +14,7 @@ local NEEDS = {
   input = { { "buttons", "set_buttons", "frame_event" }, "press buttons", ALL_THREE },
   pictures = { { "screenshot" }, "show its picture", ALL_THREE },
   states = { { "save_state", "load_state" }, "save and load states", ALL_THREE },
+  rewind = { { "save_state", "load_state", "pad" }, "run past frames again", "Mesen, mGBA, BizHawk and libretro can" },
   patches = { {}, "show scripts this game's ROM", "Mesen and mGBA do, for their systems" },
   registers = { { "registers" }, "show the CPU's registers", ALL_THREE },
   watch = { { "watch", "registers" }, "watch the CPU", ALL_THREE },

@@ -12,6 +12,7 @@ local operands = import("machine.operands")
 local places = import("machine.places")
 local raw = import("machine.raw")
 local symbols = import("machine.symbols")
+local changes = import("runtime.changes")
 local output = import("runtime.output")
 local services = import("runtime.services")
 local tasks = import("runtime.tasks")
@@ -134,7 +135,7 @@ function code.changed(region, offset, length)
   if not (prefetch and adapter.registers) then return end
   local running, at = map.behind(tasks.on_host(adapter.registers).pc)
   if not (running and running.name == region.name and offset < at + prefetch and offset + length > at) then return end
-  if adapter.refetch then return tasks.on_host(adapter.refetch) end
+  if adapter.refetch then return changes.edit(function() tasks.on_host(adapter.refetch) end) end
   output.notice("the CPU has fetched the old code there already, and runs it once more")
 end
 

@@ -31,7 +31,7 @@ function freezes.keep(frozen, label)
   end)
   callbacks.add(host.frame_event(), function()
     if not region then return access.write({ address = offset }, data) end
-    if not (region.battery and raw.read(region, offset, #data) == data) then writes.put(region, offset, data) end
+    if raw.read(region, offset, #data) ~= data then writes.put(region, offset, data) end
   end, label, { frozen = frozen })
 end
 

@@ -8,6 +8,7 @@ local presence = import("link.presence")
 local raw = import("machine.raw")
 local changes = import("runtime.changes")
 local output = import("runtime.output")
+local tasks = import("runtime.tasks")
 local msgpack = import("values.msgpack")
 
 ---@class Patch
@@ -15,6 +16,8 @@ local msgpack = import("values.msgpack")
 ---@field offset integer
 ---@field old string
 ---@field new string
+---@field below? Patch the one that was newest before it
+---@field depth? integer its place in the list
 
 local patches = {}
 
@@ -35,19 +38,41 @@ local function region_of(patch)
   return host.game().regions[patch.region] or host.game().memories[patch.region]
 end
 
----@param list Patch[] nothing is done if it is another game's
----@param patch Patch
-local function push(list, patch)
-  if list ~= applied then return end
-  raw.write(region_of(patch), patch.offset, patch.new)
-  list[#list + 1], unsaved = patch, true
+---@param patch Patch that is in the ROM
+local function enlist(patch)
+  patch.below, patch.depth = applied[#applied], #applied + 1
+  applied[patch.depth], unsaved = patch, true
 end
 
----@param list Patch[]
-local function pop(list)
-  if list ~= applied then return end
-  raw.write(region_of(list[#list]), list[#list].offset, list[#list].old)
-  list[#list], unsaved = nil, true
+local function pop()
+  local patch = applied[#applied]
+  raw.write(region_of(patch), patch.offset, patch.old)
+  applied[#applied], unsaved = nil, true
+end
+
+---@return Patch|false
+function patches.newest()
+  return applied[#applied] or false
+end
+
+---Have the ROM as it was when this patch was the newest.
+---@param newest Patch|false
+function patches.go_to(newest)
+  tasks.atomic(function()
+    local missing, shared = {}, newest or nil
+    while shared and applied[shared.depth] ~= shared do missing[#missing + 1], shared = shared, shared.below end
+    while applied[#applied] ~= shared do pop() end
+    for index = #missing, 1, -1 do
+      raw.write(region_of(missing[index]), missing[index].offset, missing[index].new)
+      enlist(missing[index])
+    end
+  end)
+end
+
+---@param patch Patch that has come or gone
+local function note(patch)
+  changes.note({ patches = patches.newest(), bytes = 2 * #patch.new,
+    pieces = { { region = region_of(patch), offset = patch.offset, length = #patch.new } } })
 end
 
 ---@return Patch[]
@@ -63,14 +88,15 @@ end
 ---@param even_same? boolean
 ---@return Patch
 function patches.around(region, offset, length, write, even_same)
-  local patch, list = { region = region.name, offset = offset }, applied
-  changes.make("patch", function()
+  local patch = { region = region.name, offset = offset }
+  changes.before(true)
+  tasks.atomic(function()
     patch.old = raw.read(region, offset, length)
     local ok, problem = pcall(write)
     patch.new, patch.problem = raw.read(region, offset, length), not ok and problem or nil
     if patch.new == patch.old and not (ok and even_same) then return end
-    list[#list + 1], unsaved = patch, true
-    return function() pop(list) end, 2 * length
+    enlist(patch)
+    note(patch)
   end)
   if patch.problem then error(patch.problem, 0) end
   return patch
@@ -88,10 +114,11 @@ function patches.apply(region, offset, data)
 end
 
 function patches.undo_last()
-  local patch, list = applied[#applied], applied
-  changes.make("unpatch", function()
-    pop(list)
-    return function() push(list, patch) end, 2 * #patch.new
+  local patch = applied[#applied]
+  changes.before(true)
+  tasks.atomic(function()
+    pop()
+    note(patch)
   end)
 end
 
@@ -144,7 +171,7 @@ function patches.review()
   if not path then
     path = ("%s%s.%s.patches"):format(home.run, presence.process, host.game_key())
     local whole, stored = pcall(msgpack.decode, files.read(path) or "\x90")
-    applied = whole and in_place(stored) and stored or applied
+    for _, patch in ipairs(whole and not applied[1] and in_place(stored) and stored or {}) do enlist(patch) end
   elseif applied[1] and not in_place({ applied[#applied] }) then
     output.notice(("the ROM was loaded again, which undid %d patch(es)"):format(#applied))
     applied, unsaved = {}, true

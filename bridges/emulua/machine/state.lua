@@ -4,6 +4,7 @@ local import = ...
 local host = import("base.host")
 local battery = import("machine.battery")
 local capabilities = import("machine.capabilities")
+local changes = import("runtime.changes")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -54,29 +55,37 @@ function machine.to_instruction()
   timeline.next_instruction()
 end
 
----@param fn fun(): any gives nil if the emulator will do it only at a later instruction
----@return any
-local function when_allowed(fn)
-  local result = tasks.on_host(fn)
-  if result ~= nil then return result end
-  timeline.next_instruction()
-  return tasks.on_host(fn) or error(("%s would not save or load a state here"):format(host.adapter.name), 0)
+---@param pictured? boolean
+---@return State? state nil if the emulator will save only at a later instruction
+function machine.capture(pictured)
+  local game, data = host.game(), tasks.on_host(host.adapter.save_state)
+  if not data then return nil end
+  local now = battery.look()
+  return { format = FORMAT, emulator = host.emulator(), rom = game.rom, rom_hash = game.rom_hash, data = data,
+    picture = pictured and machine.picture() or nil, battery = now.digest, persons = now.persons }
 end
 
 ---@return State
 function machine.save()
   capabilities.require("states")
   if host.adapter.states_need == "instruction" then machine.to_instruction() end
-  local game, data = host.game(), when_allowed(host.adapter.save_state)
-  local now = battery.look()
-  return { format = FORMAT, emulator = host.emulator(), rom = game.rom, rom_hash = game.rom_hash, data = data,
-    picture = machine.picture(), battery = now.digest, persons = now.persons }
+  local state = machine.capture(true)
+  if state then return state end
+  timeline.next_instruction()
+  return machine.capture(true) or error(("%s would not save or load a state here"):format(host.adapter.name), 0)
+end
+
+---@param since string
+---@param do_it string
+function machine.refuse_save(since, do_it)
+  error(("the game %s written its battery save since %s, and not at a snippet's bidding. %s"
+    .. ' with {save = "keep"} to leave the save as it is, or with {save = "restore"} to take the older one;'
+    .. " a copy of the one that it replaces is kept"):format(host.game().hidden_save and "may have" or "has", since,
+    do_it), 0)
 end
 
 local function refuse()
-  error(("the game %s written its battery save since that state was made, and not at a snippet's bidding. Load it"
-    .. ' with {save = "keep"} to leave the save as it is, or with {save = "restore"} to take the state\'s;'
-    .. " a copy of the one that it replaces is kept"):format(host.game().hidden_save and "may have" or "has"), 0)
+  machine.refuse_save("that state was made", "Load it")
 end
 
 ---@param state State
@@ -93,6 +102,7 @@ local function load_now(state, save)
   if not loaded then return loaded end
   workspace.picture, workspace.picture_frame = state.picture, timeline.frames
   timeline.edited()
+  changes.jumped("load", (same or not keep) and state.battery and state or nil)
   if same then battery.unchanged() end
   local differs = battery.look().digest ~= digest
   if keep and differs then battery.write(content) end
@@ -138,6 +148,25 @@ function machine.is_other_build(state)
   return state.emulator == host.emulator() and state.rom == game.rom and state.rom_hash ~= game.rom_hash
 end
 
+---@param save any
+---@return "keep"|"restore"|nil
+function machine.save_option(save)
+  save = save ~= nil and check.choice(save, "save option", { keep = "keep", restore = "restore" }) or nil
+  if save == "keep" and host.game().hidden_save then
+    error(('%s shows scripts no save memory for this cartridge, so it cannot be kept apart; {save = "restore"} loads'
+      .. " the state, after a copy of the whole machine"):format(host.adapter.name), 0)
+  end
+  return save
+end
+
+---Whether a load of this state puts no save of the person's at stake.
+---@param state State
+---@return boolean
+function machine.spares_save(state)
+  local now = battery.look()
+  return now.persons == battery.BLANK or now.persons == state.persons or now.digest == state.battery
+end
+
 ---Load by the battery rule of docs/saves.md.
 ---@param state State
 ---@param save? any what to do with a save of the person's
@@ -145,7 +174,7 @@ end
 function machine.load(state, save, any_rom)
   capabilities.require("states")
   local game = host.game()
-  save = save ~= nil and check.choice(save, "save option", { keep = "keep", restore = "restore" }) or nil
+  save = machine.save_option(save)
   if machine.is_other_build(state) and not any_rom then
     error(("that state is from an earlier build of %s (hash %.8s), not for this ROM and emulator: %s (hash %.8s). Code"
       .. " and variables may have moved, so play to that point again, and save the state anew")
@@ -154,15 +183,11 @@ function machine.load(state, save, any_rom)
     error(("that state is for %s (hash %.8s) on %s, not for this ROM and emulator: %s (hash %.8s) on %s")
       :format(state.rom, state.rom_hash, state.emulator, game.rom, game.rom_hash, host.emulator()), 0)
   end
-  if save == "keep" and game.hidden_save then
-    error(('%s shows scripts no save memory for this cartridge, so it cannot be kept apart; {save = "restore"} loads'
-      .. " the state, after a copy of the whole machine"):format(host.adapter.name), 0)
-  end
   tasks.current.drives = true
-  local now = battery.look()
-  if not (save or now.persons == battery.BLANK or now.persons == state.persons or now.digest == state.battery) then
-    return state.battery and refuse() or load_if_battery_is_same(state)
-  end
+  local safe = save or machine.spares_save(state)
+  if not safe and state.battery then refuse() end
+  changes.before(true)
+  if not safe then return load_if_battery_is_same(state) end
   if load(state, save) then output.notice("battery memory was kept as it is, and differs from the state's") end
 end
 
@@ -170,12 +195,14 @@ end
 ---@param native function
 ---@return any ...
 function machine.load_natively(native, ...)
+  changes.before(true)
   return tasks.atomic(function(...)
     battery.protect("load")
     local before = battery.look().digest
     local results = table.pack(native(...))
     tasks.current.drives = true
     timeline.edited()
+    changes.jumped("load")
     if battery.look().digest ~= before and before ~= battery.BLANK then
       output.notice("a native load replaced the battery save; `emulua saves` has a copy from before it")
     end

@@ -16,6 +16,7 @@ local raw = import("machine.raw")
 local writes = import("machine.writes")
 local work = import("mcp.files")
 local data = import("mcp.memory.data")
+local changes = import("runtime.changes")
 local tasks = import("runtime.tasks")
 local check = import("values.check")
 local marks = import("values.marks")
@@ -56,6 +57,7 @@ function cheats.freeze(where, value, type_name, label)
     or { offset = place.address }
   frozen.data = bytes
   label = label or ("freeze %s"):format(type(where) == "string" and where or places.describe(place))
+  changes.before(true)
   tasks.atomic(function()
     access.write(place, bytes)
     freezes.keep(frozen, label)
@@ -139,7 +141,7 @@ function cheats.export_patch(name, header)
   end
   if header == nil then header, certain = header_size() end
   check.integer(header, "the header's size", 0)
-  local rom, starts, changes, original, count = places.region("rom"), file_starts(), {}, {}, 0
+  local rom, starts, changed, original, count = places.region("rom"), file_starts(), {}, {}, 0
   for _, patch in ipairs(patches.list()) do
     if not starts[patch.region] then
       error(("%s has been changed, and is no part of the ROM file; mcp.unpatch undoes that"):format(patch.region), 0)
@@ -147,12 +149,12 @@ function cheats.export_patch(name, header)
     local start = header + patch.offset + starts[patch.region] - 1
     for index = 1, #patch.new do
       original[start + index] = original[start + index] or patch.old:byte(index)
-      changes[start + index] = patch.new:byte(index) ~= original[start + index] and patch.new:byte(index) or nil
+      changed[start + index] = patch.new:byte(index) ~= original[start + index] and patch.new:byte(index) or nil
     end
   end
-  for _ in pairs(changes) do count = count + 1 end
+  for _ in pairs(changed) do count = count + 1 end
   if count == 0 then error("there is nothing to export: no mcp.patch has changed the ROM", 0) end
-  local patch = ips.encode(changes, function(offset) return raw.read(rom, offset - header, 1):byte() end)
+  local patch = ips.encode(changed, function(offset) return raw.read(rom, offset - header, 1):byte() end)
   name = suffix == "ips" and name or name .. ".ips"
   return { path = work.save(name, patch), changed_bytes = count, header = header, note = not certain
     and "the ROM file could not be read, so this header size is the usual one; pass another as argument 2" or nil }

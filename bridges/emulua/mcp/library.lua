@@ -11,6 +11,7 @@ local FUNCTIONS = {
     hexdump(place, length, region) hex(digits) regions() registers(values)]],
   states = [[screenshot(png) record(file, action) save_state(name) load_state(name, options) states(options)
     snapshot() restore(snapshot, options)]],
+  history = "undo(n, options) redo(n, options) rewind(frames, options) last_write(place, type)",
   callbacks = "on_frame(fn, label) spawn(fn, label) callbacks() clear(label)",
   files = "save(name, bytes) load(name) files()",
   replies = "more() last() info() help(topic) run(code, description)",

@@ -12,6 +12,7 @@ local places = import("machine.places")
 local raw = import("machine.raw")
 local writes = import("machine.writes")
 local data = import("mcp.memory.data")
+local changes = import("runtime.changes")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 local check = import("values.check")
@@ -103,6 +104,7 @@ end
 
 ---@param values table
 local function set_registers(values)
+  changes.before(true)
   local adapter, before = host.adapter, tasks.on_host(host.adapter.registers)
   local wanted = {}
   for name, value in next, check.type(values, "the registers", "table") do
@@ -111,7 +113,7 @@ local function set_registers(values)
   end
   battery.protect()
   timeline.edited()
-  tasks.atomic(tasks.on_host, function()
+  local function set()
     for name, value in pairs(adapter.set_register and wanted or {}) do adapter.set_register(name, value) end
     local after, refused = adapter.registers(), nil
     for name, value in pairs(wanted) do refused = refused or after[name] ~= value and name end
@@ -119,7 +121,8 @@ local function set_registers(values)
     for name in pairs(adapter.set_register and wanted or {}) do adapter.set_register(name, before[name]) end
     error(("%s is too narrow for 0x%X, or %s lets no script set it; no register was changed")
       :format(refused, wanted[refused], adapter.name), 0)
-  end)
+  end
+  changes.edit(function() tasks.atomic(tasks.on_host, set) end)
 end
 
 ---@param values? table<string, integer> those to set

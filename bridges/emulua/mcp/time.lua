@@ -5,6 +5,7 @@ local host = import("base.host")
 local battery = import("machine.battery")
 local capabilities = import("machine.capabilities")
 local patches = import("machine.patches")
+local changes = import("runtime.changes")
 local hold = import("runtime.hold")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -55,8 +56,10 @@ end
 
 function time.reset_at_once()
   capabilities.require("reset")
+  changes.before(true)
   battery.protect()
   timeline.edited()
+  changes.jumped("reset")
   tasks.on_host(host.adapter.reset)
   patches.apply_again()
 end

@@ -2,6 +2,7 @@
 -- work. The bridge's own hooks are never in it.
 
 local import = ...
+local host = import("base.host")
 local limits = import("base.limits")
 local text = import("base.text")
 local audit = import("link.audit")
@@ -9,6 +10,7 @@ local changes = import("runtime.changes")
 local errors = import("runtime.errors")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
 
 ---@class Callback
 ---@field id integer
@@ -21,6 +23,10 @@ local tasks = import("runtime.tasks")
 ---@field frozen? Frozen what it keeps at a value
 ---@field attach? fun(callback: Callback): function sets it up in the emulator, and gives `detach`
 ---@field detach? function undoes it in the emulator
+---@field between_frames? boolean the emulator calls it only while the game stands
+---@field fired_in? integer the last frame in the middle of which it ran
+---@field nth? integer how often it did
+---@field ghost? fun(): number? runs in place of `fn`, and of all that goes with that
 
 local callbacks = {
   count = 0,
@@ -47,7 +53,7 @@ local function enlist(callback)
   callback.detach = callback.attach and callback.attach(callback)
   local list = by_event[callback.event] or {}
   list[#list + 1], by_event[callback.event] = callback, list
-  -- One that an inverse brings back has its old place again.
+  -- One that an undo brings back has its old place again.
   if list[2] and list[#list - 1].id > callback.id then table.sort(list, function(a, b) return a.id < b.id end) end
   callback.removed, by_id[callback.id], callbacks.count = nil, callback, callbacks.count + 1
 end
@@ -55,27 +61,24 @@ end
 ---@param wanted fun(callback: Callback): boolean?
 ---@return integer removed
 function callbacks.remove_where(wanted)
-  local removed = {}
-  changes.make("removal", function()
+  return tasks.atomic(function()
+    local removed, left = {}, {}
     for event, list in pairs(by_event) do
-      local kept = {}
-      for _, callback in ipairs(list) do
-        table.insert(wanted(callback) and removed or kept, callback)
-      end
-      by_event[event] = kept[1] and kept or nil
+      left[event] = {}
+      for _, callback in ipairs(list) do table.insert(wanted(callback) and removed or left[event], callback) end
     end
+    if not removed[1] then return 0 end
+    changes.before()
+    for event, kept in pairs(left) do by_event[event] = kept[1] and kept or nil end
     for _, callback in ipairs(removed) do
       callback.removed, by_id[callback.id], callbacks.count = true, nil, callbacks.count - 1
+      changes.note({ removed = callback })
     end
     for _, callback in ipairs(removed) do
       if callback.detach then callback.detach() end
     end
-    -- Spawned work cannot go on from where it was ended, so it starts again.
-    return removed[1] and function()
-      for _, callback in ipairs(removed) do enlist(callback) end
-    end
+    return #removed
   end)
-  return #removed
 end
 
 ---Unknown and already removed ids are ignored, as scripts expect.
@@ -94,7 +97,7 @@ end
 ---@param event string
 ---@param fn function
 ---@param label? string
----@param fields? table `attach` or `frozen`
+---@param fields? table `attach`, `frozen` or `between_frames`
 ---@return Callback
 function callbacks.add(event, fn, label, fields)
   if type(fn) ~= "function" then error(("a callback must be a function, not %s"):format(type(fn)), 0) end
@@ -105,7 +108,8 @@ function callbacks.add(event, fn, label, fields)
   local parent, callback = tasks.current.origin, fields or {}
   callback.event, callback.fn, callback.named, callback.failures = event, fn, label ~= nil, 0
   callback.origin = { call = parent.call, part = parent.part, label = label or parent.label, unsafe = parent.unsafe }
-  changes.make(callback.frozen and "freeze" or "callback", function()
+  tasks.atomic(function()
+    changes.before()
     if label then
       callbacks.remove_where(function(old)
         return old.named and old.event == event and old.origin.label == label
@@ -118,9 +122,40 @@ function callbacks.add(event, fn, label, fields)
     repeat callbacks.last_id = callbacks.last_id + 1 until not by_id[callbacks.last_id] -- A replay sets it back.
     callback.id = callbacks.last_id
     enlist(callback)
-    return function() callbacks.remove(callback.id) end
+    changes.note({ added = callback })
   end)
   return callback
+end
+
+---Have the emulator call `ghost` whenever it would call a callback, which is set aside.
+---@param callback Callback
+---@param fired? integer how often that has run in this frame
+---@param ghost fun(): number?
+---@return Callback
+function callbacks.add_ghost(callback, fired, ghost)
+  local double = { id = callback.id, event = callback.event, origin = callback.origin, attach = callback.attach,
+    ghost = ghost, fired_in = timeline.frames, nth = fired or 0 }
+  enlist(double)
+  return double
+end
+
+---@return Callback[] in no order
+function callbacks.all()
+  local list = {}
+  for _, callback in pairs(by_id) do list[#list + 1] = callback end
+  return list
+end
+
+---Have just these. Spawned work cannot go on from where it was ended, so it starts again.
+---@param wanted table<Callback, true>
+function callbacks.become(wanted)
+  callbacks.remove_where(function(callback) return not wanted[callback] end)
+  for callback in pairs(wanted) do
+    if callback.removed and not by_id[callback.id] then
+      callback.failures = 0
+      enlist(callback)
+    end
+  end
 end
 
 ---Suspend every callback, and begin with none.
@@ -143,11 +178,9 @@ function callbacks.report(task, what, consequence)
   audit.failure(subject, message, traceback)
 end
 
----Run one callback under the limits. It never raises.
 ---@param callback Callback
 ---@return any ... what it returned
-function callbacks.fire(callback, ...)
-  if by_id[callback.id] ~= callback then return end
+local function run(callback, ...)
   local task = tasks.run({ origin = callback.origin, name = "callback", seconds = limits.callback_seconds },
     callback.fn, ...)
   if task.results and not task.stop then
@@ -158,6 +191,32 @@ function callbacks.fire(callback, ...)
   local off = task.stop or callback.failures >= limits.failures_in_a_row
   if off then callbacks.remove(callback.id) end
   callbacks.report(task, "callback", off and "was switched off" or "failed")
+end
+
+---@param callback Callback
+---@param outer Callback|true|nil
+---@return any ...
+local function end_firing(callback, outer, ...)
+  local last = callback.attach and select("#", ...) > 0 and select(-1, ...)
+  if math.type(last) then changes.note({ returns = last }) end -- It may replace the value of an access.
+  changes.firing = outer
+  return ...
+end
+
+---Run one callback under the limits. It never raises.
+---@param callback Callback
+---@return any ... what it returned
+function callbacks.fire(callback, ...)
+  if by_id[callback.id] ~= callback then return end
+  if tasks.current or callback.between_frames or callback.event == host.frame_event() then
+    if callback.ghost then return end
+    return run(callback, ...)
+  end
+  callback.nth, callback.fired_in = (callback.fired_in == timeline.frames and callback.nth or 0) + 1, timeline.frames
+  if callback.ghost then return callback.ghost() end
+  local outer = changes.firing
+  changes.firing = callback
+  return end_firing(callback, outer, run(callback, ...))
 end
 
 ---Run an event's callbacks in order. Those added meanwhile wait for the next time.

@@ -1,77 +1,89 @@
--- The record of what each call changed besides the machine's state: patches and other writes to ROM, freezes
--- and callbacks, each with its inverse.
+-- Where every change to the game is announced, for the history to record.
 --
 -- Invariants:
--- * A change and its entry are one step. No limit or cancel can fall between them.
--- * Running the inverses from the newest entry back gives what there was before them.
+-- * `changes.before` precedes each change, and outside `tasks.atomic` where that can be: it may have to wait.
+-- * A change and its event are one step. No limit or cancel can fall between them.
 
 local import = ...
-local limits = import("base.limits")
 local tasks = import("runtime.tasks")
 
----@class Change
----@field call integer the number of the call that made it, or whose callback did
----@field kind string
----@field undo function
----@field bytes integer what `undo` keeps alive, roughly
+---One change. It has one of the fields from `act` to `returns`.
+---@class Event
+---@field frame? integer this and the next three are its `Moment`
+---@field pin? Pin
+---@field callback? Callback
+---@field nth? integer
+---@field act? function does it again
+---@field patches? Patch|false the newest one that is in place now
+---@field added? Callback
+---@field removed? Callback
+---@field pad? Pad what the game was given from here on
+---@field stood? true nothing, but the game stood at this stop
+---@field returns? number what a callback told the emulator
+---@field pieces? Piece[] the memory that it wrote
+---@field bytes? integer what it keeps alive, if that may be much
+---@field call? integer the number of the call that made it, or whose callback did
+---@field label? string
 
-local changes = {}
+local changes = {
+  ---Changes are being recorded.
+  recording = false,
+  ---The callback that is running in the middle of a frame; true for other code of the users' that does.
+  ---@type Callback|true|nil
+  firing = nil,
+}
 
-local ENTRY_BYTES = 4096
+-- history/recorder.lua replaces these four.
 
----@type table<integer, Change>
-local entries = {}
-local oldest, newest, bytes = 1, 0, 0
----Entries after this one are not forgotten.
----@type integer?
-local mark
-local reverting = false
+---@param _edits? boolean the change is to the machine or the ROM
+function changes.before(_edits) end
 
----@param kind string
----@param change fun(): function?, integer?
-local function make(kind, change)
-  local task = tasks.current
-  local undo, size = change()
-  if not (undo and task) or reverting then return end
-  newest = newest + 1
-  entries[newest] = { call = task.origin.call.seq, kind = kind, undo = undo, bytes = ENTRY_BYTES + (size or 0) }
-  bytes = bytes + entries[newest].bytes
-  while bytes > limits.record_bytes and oldest < (mark or newest) do
-    bytes, entries[oldest], oldest = bytes - entries[oldest].bytes, nil, oldest + 1
-  end
+---@param _event Event what has just been changed
+function changes.note(_event) end
+
+---The machine has been replaced, or moved in a way that cannot be done again.
+---@param _cause "load"|"reset"|"person"
+---@param _state? State it is now exactly this
+function changes.jumped(_cause, _state) end
+
+---Call before the native API sets buttons.
+---@return function? done to call afterwards
+function changes.buttons() end
+
+---@param act function
+---@param event Event
+---@return any ...
+local function do_and_note(act, event)
+  local results = table.pack(act())
+  event.act = act
+  changes.note(event)
+  return table.unpack(results, 1, results.n)
 end
 
----Make a change, and record it if users' code asked for it.
----@param kind string
----@param change fun(): function?, integer? gives its inverse and the bytes that it keeps, unless it changed nothing
-function changes.make(kind, change)
-  tasks.atomic(make, kind, change)
+---Change the machine, in a way that gives the same each time.
+---@param act function
+---@param pieces? Piece[]
+---@param bytes? integer
+---@return any ...
+function changes.edit(act, pieces, bytes)
+  if not changes.recording then return act() end
+  return tasks.atomic(do_and_note, act, { pieces = pieces, bytes = bytes })
 end
 
----Keep every entry from now on, for `changes.revert`.
-function changes.mark()
-  mark = newest
-end
-
----Take back all that was changed since the mark.
-function changes.revert()
-  tasks.atomic(function()
-    local problem
-    reverting = true
-    for index = newest, mark + 1, -1 do
-      local ok, raised = pcall(entries[index].undo) -- One that fails must not keep the others from running.
-      bytes, entries[index], problem = bytes - entries[index].bytes, nil, problem or not ok and raised
+---Arguments as they are now, for an act: the snippet may change its tables later.
+---@return table packed
+function changes.arguments(...)
+  local arguments = table.pack(...)
+  for at = 1, changes.recording and arguments.n or 0 do
+    local value = arguments[at]
+    if type(value) == "table" and getmetatable(value) == nil then
+      arguments[at], arguments.bytes = {}, arguments.bytes or 0
+      for key, field in next, value do arguments[at][key], arguments.bytes = field, arguments.bytes + 32 end
+    elseif type(value) == "string" then
+      arguments.bytes = (arguments.bytes or 0) + #value
     end
-    newest, mark, reverting = mark, nil, false
-    if problem then error(problem, 0) end
-  end)
-end
-
----@return {call: integer, kind: string}[]
-function changes.list()
-  local list = {}
-  for index = oldest, newest do list[#list + 1] = { call = entries[index].call, kind = entries[index].kind } end
-  return list
+  end
+  return arguments
 end
 
 return changes

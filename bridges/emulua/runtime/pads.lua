@@ -2,6 +2,7 @@
 
 local import = ...
 local host = import("base.host")
+local tasks = import("runtime.tasks")
 
 local pads = {}
 
@@ -30,8 +31,19 @@ function pads.set_aside()
   end
 end
 
+---@type Pad?
+local forced
+
+---Give the game these buttons, whoever presses others.
+---@param pad? Pad nil ends that
+function pads.force(pad)
+  if pad or forced then tasks.on_host(host.adapter.force_pad, pad) end
+  forced = pad
+end
+
 ---Tell the emulator; called each time before the game runs on.
 function pads.apply()
+  if forced then return host.adapter.force_pad(forced) end
   for port in next, touched do
     local down = {}
     for press in next, presses do

@@ -15,6 +15,8 @@ local timeline = {
   at_instruction = false,
   ---Goes up whenever memory changes other than by the game's own instructions.
   edits = 0,
+  ---How many are open.
+  watches = 0,
 }
 
 ---@return integer
@@ -60,7 +62,11 @@ function timeline.watch(kind, target, fn)
   local undo, tells_pc = tasks.on_host(host.adapter.watch, kind, target, fn, function(why)
     watch.lapsed = ("watching stopped after %d frames: %s"):format(timeline.frames - start, why)
   end)
-  watch.fn = undo
+  timeline.watches = timeline.watches + 1
+  function watch.fn()
+    timeline.watches = timeline.watches - 1
+    undo()
+  end
   return watch, tells_pc
 end
 

@@ -299,10 +299,8 @@ local function registers()
   return values
 end
 
-local cycles = 0 -- It only has to differ from one access to the next.
-
 library("emu", {
-  totalexecutedcycles = function() return cycles end,
+  totalexecutedcycles = function() return window.game and game().cycles() or 0 end,
   getdisplaytype = function() return "NTSC" end,
   getsystemid = function() return window.game and "GB" or "NULL" end,
   framecount = function() return window.game and game().frames or 0 end,
@@ -347,6 +345,7 @@ library("joypad", {
   end,
   get = get_pad,
   getimmediate = get_pad,
+  getwithmovie = get_pad,
 })
 
 ---A load that throws leaves this set, and no script runs while it is.
@@ -519,7 +518,6 @@ end
 ---@param kind integer
 ---@param address integer
 function lua.access(kind, address)
-  cycles = cycles + 1
   fire(kind, function(listener) return (listener.address or address) == address end, address, 0, 0)
   local _, offset = game().locate(address)
   if offset then fire(kind, function(listener) return not listener.address end, offset, 0, 0) end

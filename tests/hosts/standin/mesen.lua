@@ -220,6 +220,7 @@ local function with_registers(prefix, state)
   return state
 end
 
+function api.getMasterClock() return game.cycles() end
 function api.getCpuState() return with_registers("", {}) end
 function api.getState() return with_registers("cpu.", { consoleType = "Gameboy", frameCount = game.frames }) end
 function api.setState(state)

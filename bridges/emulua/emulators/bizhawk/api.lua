@@ -30,7 +30,7 @@ local function wrap(name, fn)
     for at = 1, arguments.n do
       local argument = arguments[at]
       if type(argument) == "function" then
-        local callback = tracked.add(name, argument)
+        local callback = tracked.add(name, argument, nil, { between_frames = true })
         arguments[at] = function(...) return tracked.fire(callback, ...) end
       elseif type(argument) == "table" and getmetatable(argument) ~= nil then
         arguments[at] = {} -- .NET would run its metamethods outside the limits.

@@ -51,5 +51,11 @@ function adapter.set_register(wanted, value)
   end
 end
 
+-- A core that does not count says 0.
+function adapter.cycles()
+  local cycles = emu.totalexecutedcycles()
+  return cycles ~= 0 and cycles or nil
+end
+
 cpu.arm_pc = arm_pc
 return cpu

@@ -6,6 +6,7 @@ local events = import("adapter.events")
 local host = import("base.host")
 local text = import("base.text")
 local adapter = import("emulators.bizhawk.adapter")
+local changes = import("runtime.changes")
 local timeline = import("runtime.timeline")
 
 local pad = {}
@@ -41,6 +42,12 @@ local others, all = nil, {}
 ---@type string?
 local listener
 
+---@type table<string, boolean|number>?
+local forced
+---The axes that have been set for that.
+---@type table<string, "">
+local axes = {}
+
 local function apply()
   others, all = others or joypad.getimmediate(), {}
   for name, state in pairs(others) do
@@ -49,26 +56,59 @@ local function apply()
   for _, buttons in pairs(pressed) do
     for name in pairs(buttons) do all[name] = true end
   end
+  for name, state in pairs(forced or {}) do
+    if type(state) == "boolean" then all[name] = state end
+  end
   joypad.set(all)
+end
+
+local function listen_if_needed()
+  if listener and not (next(pressed) or forced) then
+    event.unregisterbyid(listener)
+    listener = nil
+  elseif next(pressed) or forced then
+    listener = listener or event.onframestart(events.guarded(apply), "emulua")
+  end
 end
 
 function adapter.set_buttons(port, down)
   pressed[port] = next(down) and {} or nil
   for name, full in pairs(pressed[port] and buttons_of(port) or {}) do pressed[port][full] = down[name] end
-  if listener and not next(pressed) then
-    event.unregisterbyid(listener)
-    listener = nil
-  elseif next(pressed) then
-    listener = listener or event.onframestart(events.guarded(apply), "emulua")
-  end
+  listen_if_needed()
   if timeline.at_instruction and (listener or others) then apply() end
+end
+
+adapter.polls_pad = true
+
+---What the frame that has just ended was given.
+---@type Pad?
+local ended_with
+
+function adapter.pad()
+  local given = ended_with or joypad.getwithmovie()
+  ended_with = nil
+  return given
+end
+
+function adapter.force_pad(wanted)
+  if wanted == forced then return end
+  local now, moved = joypad.getwithmovie(), {}
+  forced = wanted --[[@as table?]]
+  for name, state in pairs(forced or {}) do
+    if type(state) == "number" and state ~= now[name] then moved[name], axes[name] = state, "" end
+  end
+  -- Anything but a number lets an axis go.
+  if not forced then moved, axes = axes, {} end
+  if next(moved) then joypad.setanalog(moved) end
+  listen_if_needed()
+  if others then apply() end -- A frame is under way.
 end
 
 local after_frame, unread = false, false
 
 ---What is set as a frame starts would last through the next, unless another script has replaced it since.
 function pad.frame_ended()
-  after_frame = true
+  after_frame, ended_with = true, changes.recording and joypad.getwithmovie() or nil
   if not others then return end
   others = nil
   local now = joypad.getimmediate()

@@ -5,6 +5,7 @@ local guards = import("adapter.guards")
 local host = import("base.host")
 local areas = import("machine.areas")
 local writes = import("machine.writes")
+local changes = import("runtime.changes")
 local tasks = import("runtime.tasks")
 local sandbox = import("sandbox.policy")
 
@@ -19,6 +20,9 @@ local GUARDS = {
     ["forms.drawImage.* forms.drawIcon"] = { at = 2, use = "read" },
   },
   loads = "savestate.load savestate.loadslot memorysavestate.loadcorestate",
+  plays = "joypad.set.*",
+  edits = "emu.setregister emu.setlagcount emu.setislagged",
+  resets = "client.reboot_core",
 }
 
 -- Of a form's controls. Others, such as a picture's location, reach files or the network.
@@ -91,7 +95,9 @@ local function guarded_write(name, write, main)
   local by_address, bits = name == "writebyterange" or name:find("_dict$"), tonumber(name:match("%d+"))
   local domain_at = by_address and 2 or name == "writefloat" and 4 or 3
   return function(...)
-    local arguments, first, length = table.pack(...), whole(...), (bits or name == "writefloat" and 32 or 8) // 8
+    changes.before(true)
+    local arguments, first = changes.arguments(...), whole(...)
+    local length = (bits or name == "writefloat" and 32 or 8) // 8
     local data, regions = arguments[2], host.game().by_handle
     if by_address then
       first, length = span_of(...)
@@ -104,7 +110,11 @@ local function guarded_write(name, write, main)
     if region and region.hides_patches and reaches_rom(first + math.max(length - 1, 0)) then
       sandbox.check("a write to ROM through the bus, which this core cannot take back as it can mcp.patch")
     end
-    writes.around(region, first, length, function() write(table.unpack(arguments, 1, arguments.n)) end)
+    -- By the time that the history repeats it, another domain may be the current one.
+    if region and not main and arguments[domain_at] == nil then
+      arguments[domain_at], arguments.n = region.handle, domain_at
+    end
+    writes.around(region, first, length, function() write(table.unpack(arguments, 1, arguments.n)) end, arguments.bytes)
   end
 end
 

@@ -9,8 +9,10 @@ local adapter = import("emulators.mesen.adapter")
 local hooks = import("emulators.mesen.hooks")
 local loop = import("emulators.mesen.loop")
 local memories = import("emulators.mesen.memories")
+local map = import("machine.map")
 local writes = import("machine.writes")
 local tracked = import("runtime.callbacks")
+local changes = import("runtime.changes")
 local timeline = import("runtime.timeline")
 local environment = import("sandbox.environment")
 local sandbox = import("sandbox.policy")
@@ -79,7 +81,8 @@ local function add_memory_callback(fn, kind, first, ...)
 end
 
 ---@type GuardTable
-local GUARDS = { refused = "emu.stop", loads = "emu.loadSavestate" }
+local GUARDS = { refused = "emu.stop", loads = "emu.loadSavestate", plays = "emu.setInput",
+  edits = "emu.setState emu.setCpuState", resets = "emu.reset emu.rewind" }
 
 local WIDTHS = { write = 1, write32 = 4 }
 
@@ -88,15 +91,18 @@ local WIDTHS = { write = 1, write32 = 4 }
 local function native_write(name)
   return function(address, value, memory)
     local kind, at = check_memory_type(memory, "emu." .. name) & ~memories.NO_SIDE_EFFECTS, math.tointeger(address) or 0
-    local function write() emu[name](address, value, memory) end
+    changes.before(true) -- The banks may be others by the next instruction.
     -- On a bus, each byte may lie in another memory.
-    local on_bus = type_names[kind]:find("Memory$") and at >= 0 and at + (WIDTHS[name] or 2) <= sizes[type_names[kind]]
-    for byte = at, on_bus and at + (WIDTHS[name] or 2) - 1 or at do
-      local inner, place = write, on_bus and emu.convertAddress(byte, kind) or { address = byte, memType = kind }
+    local width, pieces = WIDTHS[name] or 2, {}
+    local on_bus = type_names[kind]:find("Memory$") and at >= 0 and at + width <= sizes[type_names[kind]]
+    for byte = at, on_bus and at + width - 1 or at do
+      local place = on_bus and emu.convertAddress(byte, kind) or { address = byte, memType = kind }
       local region = host.game().by_handle[place.memType]
-      write = function() writes.around(region, place.address, on_bus and 1 or WIDTHS[name] or 2, inner) end
+      local on_cpu_bus = on_bus and region and region.handle == BUS
+      pieces[#pieces + 1] = on_cpu_bus and map.pieces(byte, 1)[1]
+        or { region = region, offset = place.address, length = on_bus and 1 or width }
     end
-    write()
+    writes.across(pieces, function() emu[name](address, value, memory) end)
   end
 end
 

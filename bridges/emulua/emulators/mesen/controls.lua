@@ -6,35 +6,69 @@ local memories = import("emulators.mesen.memories")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
 
+local PORTS = 5
+
 function adapter.buttons(port)
   local names = {}
-  for name, state in pairs(port <= 5 and emu.getInput(port - 1) or {}) do
+  for name, state in pairs(port <= PORTS and emu.getInput(port - 1) or {}) do
     if type(state) == "boolean" then names[#names + 1] = name end
   end
   return names
 end
 
 local controls = {
-  ---@type table<integer, table<string, boolean>>
+  ---By port, what is set each time that Mesen has polled the pads: the snippets' buttons, or those that are forced.
+  ---@type table<integer, table<string, boolean|number>>
   pressed = {},
   at_frame_end = false,
 }
 
+local own = controls.pressed
+
 -- The port goes third, whatever the reference says. Buttons left out stay the user's.
-function adapter.set_buttons(port, down)
-  local now = {}
-  for name in pairs(controls.pressed[port] or {}) do now[name] = false end
-  for name in pairs(down) do now[name] = true end
-  controls.pressed[port] = next(down) and down or nil
+---@param port integer
+---@param buttons table<string, boolean|number>
+local function set_now(port, buttons)
   if controls.at_frame_end then return end
   -- This frame's poll may be over, and the GBA has then copied the pad to its register.
-  emu.setInput(now, 0, port - 1)
+  emu.setInput(buttons, 0, port - 1)
   if memories.console_type ~= "Gba" then return end
   local pad, released = emu.getInput(0), 0
   for bit, name in ipairs({ "a", "b", "select", "start", "right", "left", "up", "down", "r", "l" }) do
     released = released | (pad[name] and 0 or 1 << bit - 1)
   end
   emu.setState({ ["controlManager.activeKeys"] = released })
+end
+
+function adapter.set_buttons(port, down)
+  local now = {}
+  for name in pairs(own[port] or {}) do now[name] = false end
+  for name in pairs(down) do now[name] = true end
+  own[port] = next(down) and down or nil
+  set_now(port, now)
+end
+
+adapter.polls_pad = true
+
+function adapter.pad()
+  local pad = {}
+  for port = 1, PORTS do
+    for name, state in pairs(emu.getInput(port - 1)) do pad[port .. name] = state end
+  end
+  return pad
+end
+
+local forced
+
+function adapter.force_pad(pad)
+  if pad == forced then return end
+  forced, controls.pressed = pad, pad and {} or own
+  for key, state in pairs(pad --[[@as table?]] or {}) do
+    local port = tonumber(key:sub(1, 1)) --[[@as integer]]
+    controls.pressed[port] = controls.pressed[port] or {}
+    controls.pressed[port][key:sub(2)] = state
+  end
+  for port, buttons in pairs(pad and controls.pressed or {}) do set_now(port, buttons) end
 end
 
 ---@param width integer

@@ -39,6 +39,10 @@ function adapter.set_register(name, value)
   end
 end
 
+function adapter.cycles()
+  return emu.getMasterClock and emu.getMasterClock() or emu.getState().masterClock
+end
+
 function adapter.banked_registers()
   local state = cpu_state()
   return { sp_user = state.userRegs5, lr_user = state.userRegs6, sp_irq = state.irqRegs0, lr_irq = state.irqRegs1,

@@ -11,6 +11,7 @@ local presence = import("link.presence")
 local transport = import("link.transport")
 local whole_machine = import("machine.state")
 local hold = import("runtime.hold")
+local timeline = import("runtime.timeline")
 
 local callbackType, CPU, BUS = emu.callbackType, memories.CPU, memories.BUS
 
@@ -168,6 +169,21 @@ function adapter.watch(kind, target, fn)
   remove_catch_all = remove_catch_all or install({ kind = callbackType.exec, first = 0, last = memories.BUS_SIZE - 1,
     cpu = CPU, memory = BUS, fn = on_instruction })
   return function() watcher.fn = nil end
+end
+
+-- A hook of its own is gone again by the end of the frame, which the one on every instruction is not.
+function adapter.at_next_instruction(fn)
+  local undo
+  local function try()
+    if breath.under_way() then return end
+    local before = timeline.at_instruction
+    timeline.at_instruction = true
+    local _, done = pcall(fn)
+    timeline.at_instruction = before
+    if done then undo() end
+  end
+  undo = install({ kind = callbackType.exec, first = 0, last = memories.BUS_SIZE - 1, cpu = CPU, memory = BUS,
+    fn = function() in_coroutine(try) end })
 end
 
 local function tidy_hooks()

@@ -9,6 +9,7 @@ local controls = import("emulators.mesen.controls")
 local hooks = import("emulators.mesen.hooks")
 local memories = import("emulators.mesen.memories")
 local tracked = import("runtime.callbacks")
+local changes = import("runtime.changes")
 local output = import("runtime.output")
 
 local loop = {
@@ -53,6 +54,14 @@ listen("codeBreak", function(cpu)
   emu.resume()
   if loop.asked_to_break then output.notice("without a window, a break does not pause; use mcp.hold") end
 end)
+
+-- A script's own loads fire no event.
+for event, cause in pairs({ reset = "reset", stateLoaded = "load" }) do
+  listen(event, function(cpu)
+    changes.jumped(cause)
+    events.dispatch(event, cpu)
+  end)
+end
 
 listen("scriptEnded", function(cpu)
   tracked.dispatch("scriptEnded", cpu)

@@ -9,6 +9,7 @@ local bridge = import("core.bridge")
 local adapter = import("emulators.mesen.adapter")
 local transport = import("link.transport")
 local raw = import("machine.raw")
+local changes = import("runtime.changes")
 local hold = import("runtime.hold")
 local timeline = import("runtime.timeline")
 
@@ -49,6 +50,7 @@ function runner.power_cycle()
     if adapter.load_state(power_on) == nil then return nil end
     for memory, content in pairs(saves) do adapter.write(memory.handle, 0, content) end
     timeline.edited()
+    changes.jumped("reset")
     events.dispatch("reset")
     return true
   end)

@@ -51,7 +51,8 @@ local GUARDS = {
   paths = { ["screenshot saveStateFile save"] = { at = 2, use = "write" },
     ["loadFont loadStateFile"] = { at = 2, use = "read" }, load = { at = 1, use = "read" } },
   loads = "loadState%a+",
-  plays = "setKeys addKeys?",
+  plays = "setKeys addKeys? clearKeys?",
+  edits = "writeRegister",
 }
 
 ---What takes a method's place, by its name.
@@ -108,6 +109,24 @@ function rules.readRegister(method)
   return function(self, name, ...)
     local value = cpu.spare_register(name) or method(self, name, ...)
     return math.type(value) and not memories.is_gba and value & cpu.game_boy_mask(name) or value
+  end
+end
+
+---What each makes of the keys that the native API keeps down.
+local KEEPS = {
+  setKeys = function(_, keys) return keys end,
+  addKeys = function(kept, keys) return kept | keys end,
+  clearKeys = function(kept, keys) return kept & ~keys end,
+  addKey = function(kept, key) return kept | 1 << key end,
+  clearKey = function(kept, key) return kept & ~(1 << key) end,
+}
+
+for name, change in pairs(KEEPS) do
+  rules[name] = function(method)
+    return function(self, keys, ...)
+      method(self, keys, ...)
+      adapter.keep_buttons(change(adapter.kept_buttons(), math.tointeger(keys) or 0))
+    end
   end
 end
 

@@ -17,14 +17,32 @@ function adapter.buttons(port)
   return port == 1 and { table.unpack(KEYS, 1, memories.is_gba and 10 or 8) } or {}
 end
 
-local keys_down = 0
+---Those that `mcp` holds down, and those that the native API does.
+local keys_down, keys_kept = 0, 0
 
 function adapter.set_buttons(_, down)
   local mask = 0
   for bit, name in ipairs(KEYS) do mask = mask | (down[name] and 1 << bit - 1 or 0) end
   emu:clearKeys(keys_down & ~mask)
   emu:addKeys(mask)
-  keys_down = mask
+  keys_down, keys_kept = mask, keys_kept & ~(keys_down & ~mask)
+end
+
+function adapter.pad()
+  return emu:getKeys()
+end
+
+-- The window adds the person's keys before Lua hears of the frame.
+function adapter.force_pad(keys)
+  emu:setKeys(keys or keys_down | keys_kept)
+end
+
+function adapter.kept_buttons()
+  return keys_kept
+end
+
+function adapter.keep_buttons(keys)
+  keys_kept = keys --[[@as integer]]
 end
 
 ---0.11's own `mgba-headless` has no picture, and dies of being asked to save one.

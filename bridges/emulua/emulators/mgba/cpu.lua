@@ -65,6 +65,7 @@ local function register_names()
 end
 
 adapter.register, adapter.banked_registers = emulua_register, states.banked_registers
+adapter.cycles = emulua_cycles or states.cycles
 
 function adapter.registers()
   local machine, names, registers = steppable(), register_names(), {}

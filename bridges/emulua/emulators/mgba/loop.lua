@@ -11,6 +11,7 @@ local memories = import("emulators.mgba.memories")
 local states = import("emulators.mgba.states")
 local whole_machine = import("machine.state")
 local tracked = import("runtime.callbacks")
+local changes = import("runtime.changes")
 local hold = import("runtime.hold")
 
 local debugger = emulua_watch and import("emulators.mgba.debugger")
@@ -52,6 +53,7 @@ end)
 
 for _, event in ipairs({ "start", "reset", "savedataUpdated", "shutdown" }) do
   listen(event, function()
+    if event == "reset" then changes.jumped("reset") end
     memories.game_version = memories.game_version + 1;
     (event == "savedataUpdated" and events or tracked).dispatch(event)
     if event ~= "shutdown" then return end

@@ -147,6 +147,15 @@ function states.bank(region)
   return state:byte(GB_MEMORY_FLAGS + 1) & CLOCK_SELECTED ~= 0 and FIRST_CLOCK_BANK or save
 end
 
+local MASTER_CYCLES_AT = 0x0C
+
+---@return integer
+function states.cycles()
+  local state = emu:saveStateBuffer(0)
+  local since = string.unpack("<i4", state, FIELDS[emu:platform()].next_event - 4 + 1)
+  return string.unpack("<I4", state, MASTER_CYCLES_AT + 1) + since & 0xFFFFFFFF
+end
+
 local REGISTERS_AT = 0x20
 
 ---@param names string[] in the order in which a state has them

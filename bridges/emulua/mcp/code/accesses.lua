@@ -30,6 +30,7 @@ interrupts.allow()
 ---@field note? string what could not be seen
 ---@field latest? Touch the last one that is over
 ---@field each? boolean each of those needs its old value
+---@field fresh? boolean and a row of its own
 ---@field private last? Touch
 ---@field private serial? integer of that
 ---@field kind "read"|"write"
@@ -92,7 +93,7 @@ end
 function Accesses:count(pc, address, source, done)
   local key = pc and self.sites:key(pc, done) or ""
   if source ~= nil then key = key .. " DMA " .. ((source or 0) >> 8) end
-  local row = self.by_key[key]
+  local row = not self.fresh and self.by_key[key]
   if not row and #self.rows >= MOST_ROWS and not self.each then
     self.dropped = self.dropped + 1
     return { address = address }

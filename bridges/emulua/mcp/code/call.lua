@@ -6,6 +6,7 @@
 local import = ...
 local host = import("base.host")
 local text = import("base.text")
+local recorder = import("history.recorder")
 local capabilities = import("machine.capabilities")
 local code = import("machine.code")
 local detour = import("machine.flow.detour")
@@ -17,6 +18,7 @@ local writes = import("machine.writes")
 local listing = import("mcp.code.listing")
 local memory = import("mcp.memory")
 local callbacks = import("runtime.callbacks")
+local changes = import("runtime.changes")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -125,7 +127,10 @@ function call.call(where, given, limit)
   with_given(memory.registers(), given)
   local mode = listing.mode_at(where)
   if host.adapter.states_need == "frame" and timeline.at_instruction then timeline.wait(1) end
-  local state = machine.save()
+  changes.before(true)
+  local state, back = machine.save(), false
+  local go_on = recorder.pause()
+  local unrecorded <close> = tasks.defer(function() go_on(back, state) end)
   machine.load(state, "restore") -- With a movie open, say, there would be no way back.
   local own = memory.registers()
   local registers = memory.registers()
@@ -148,6 +153,8 @@ function call.call(where, given, limit)
     if host.adapter.states_need == "frame" and timeline.at_instruction then timeline.wait(1) end
     frames_back()
     machine.load(state, "restore")
+    back = true
+    do local _ <close> = unrecorded end
     if ok then tasks.atomic(set_memories, memories, writes.put) end
   end
   for region, content in pairs(ok and memories or {}) do

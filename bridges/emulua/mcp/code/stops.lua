@@ -13,6 +13,7 @@ local hits = import("mcp.code.hits")
 local watching = import("mcp.code.watching")
 local who = import("mcp.code.who")
 local memory = import("mcp.memory")
+local changes = import("runtime.changes")
 local hold = import("runtime.hold")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -52,8 +53,11 @@ local function condition(when)
   check.type(when, "`when`", "function")
   local origin, failure = tasks.current.origin, nil
   return function(candidate)
+    local outer = changes.firing
+    changes.firing = true
     local task = tasks.run({ origin = origin, name = "condition", seconds = limits.callback_seconds }, when,
       setmetatable(candidate, Candidate))
+    changes.firing = outer
     failure = task.stop and { value = "the condition was stopped: " .. task.stop } or task.failure
     return failure ~= nil or task.results[1] and true
   end, function()

@@ -50,15 +50,24 @@ local function unseen(kind, place, transfer)
   return places.doubt(place)
 end
 
----@param kind "read"|"write"
 ---@param where any
 ---@param extent? string|integer a type, or the length of a range
+---@return Place
+---@return integer length
+---@return NumberType? number
+function who.extent_of(where, extent)
+  local number = type(extent) ~= "number" and types.get(extent) or nil
+  local length = number and number.size or check.integer(extent, "the length", 1, LONGEST_RANGE)
+  return places.of(where, length), length, number
+end
+
+---@param kind "read"|"write"
+---@param where any
+---@param extent? string|integer
 ---@return Accesses
 ---@return Place
 function who.prepare(kind, where, extent)
-  local number = type(extent) ~= "number" and types.get(extent) or nil
-  local length = number and number.size or check.integer(extent, "the length", 1, LONGEST_RANGE)
-  local place = places.of(where, length)
+  local place, length, number = who.extent_of(where, extent)
   local port = place.region and not place.address and (host.game().console.ports or {})[place.region.name]
   if port then
     error(('the CPU reaches %s only through a register: watch "%s"'):format(place.region.name, port), 0)

@@ -2,6 +2,8 @@
 
 local import = ...
 local host = import("base.host")
+local recorder = import("history.recorder")
+local tape = import("history.tape")
 local capabilities = import("machine.capabilities")
 local freezes = import("machine.freezes")
 local patches = import("machine.patches")
@@ -24,15 +26,20 @@ local checkpoint = {}
 ---@type integer?
 local asleep_at
 
----@return string
-function checkpoint.snapshot()
+---@return State
+local function make()
   local state, info = machine.save(), import("mcp.replies").info()
   state.frame, state.random, state.held = timeline.frame(), workspace.random, hold.held
   state.setting = { patches = patches.stored(), freezes = freezes.stored(), symbols = symbol_files.asked_for(),
     labels = msgpack.bytes(labels.recorded()), last_id = callbacks.last_id, epoch = workspace.epoch,
     info = { id = info.id, version = info.version, windowless = info.windowless, work_folder = info.work_folder,
       capabilities = info.capabilities } }
-  return machine.encode(state)
+  return state
+end
+
+---@return string
+function checkpoint.snapshot()
+  return machine.encode(make())
 end
 
 ---Have a replay's calls find what the recorded ones did.
@@ -65,6 +72,7 @@ function checkpoint.restore(data, keep_running, save)
   if state.random then workspace.random = state.random else random.randomseed(state.seed) end
   if replaying then labels.replay(state.setting and state.setting.labels or "") end
   if replaying and state.setting then restore_setting(state.setting) end
+  tape.use() -- Its frames have other numbers now.
   hold.release()
   if state.held or not keep_running then hold.take() end
 end
@@ -79,14 +87,15 @@ function checkpoint.take()
   local function where() return host.adapter.registers and tasks.on_host(host.adapter.registers).pc end
   if asleep_at and asleep_at == where() then return end
   workspace.epoch = workspace.recorded and workspace.epoch or { time = os.time(), frame = timeline.frame() }
-  local ok, state = pcall(checkpoint.snapshot)
+  local ok, state = pcall(make)
   asleep_at = not ok and request.start_frame ~= timeline.frame() and where() or nil
   if not ok then return end
-  request.checkpoint = { state = msgpack.bytes(state), globals = environment.own_names(),
+  request.checkpoint = { state = msgpack.bytes(machine.encode(state)), globals = environment.own_names(),
     callbacks = callbacks.count - #freezes.stored(),
     wall_clock = host.adapter.wall_clock and tasks.on_host(host.adapter.wall_clock) }
   request.stretch = request.seq
   hold.begin_stretch(request.seq)
+  recorder.anchor(state)
 end
 
 return checkpoint

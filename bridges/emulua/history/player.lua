@@ -1,0 +1,201 @@
+-- Runs the tape again, from a state to a position. It works only on a trip.
+--
+-- No code of the users' runs. A callback that changed something in the middle of a frame has a ghost, which the
+-- emulator calls just as often, and which does what the tape says.
+
+local import = ...
+local host = import("base.host")
+local recorder = import("history.recorder")
+local tape = import("history.tape")
+local patches = import("machine.patches")
+local machine = import("machine.state")
+local callbacks = import("runtime.callbacks")
+local pads = import("runtime.pads")
+local tasks = import("runtime.tasks")
+local timeline = import("runtime.timeline")
+
+---@class Plan
+---@field base Segment
+---@field target Position
+---@field segments Segment[]
+---@field events Event[]
+
+---Told how a run goes.
+---@class Visitor
+---@field start? fun() the state has been loaded
+---@field frame? fun() one has ended
+---@field before? fun(event: Event)
+---@field after? fun(event: Event)
+
+---@class Player
+---@field live table<Callback, true> the users' callbacks, as the tape has them here
+---@field ghosts table<Callback, Callback|false> by those that need one
+---@field moved? boolean the machine has left where it was
+---@field private plan Plan
+---@field private visitor Visitor
+---@field private cursor integer the next event
+local Player = {}
+Player.__index = Player
+
+---@param target Position
+---@param pictured? boolean the picture must be right too
+---@return Plan? plan nil if the position has been forgotten
+function Player.plan(target, pictured)
+  local ends, position, count = {}, target, nil
+  while position and not position.segment.gone do
+    local segment = position.segment
+    ends[#ends + 1] = position
+    if segment.state then
+      count = count or #ends
+      if not pictured or tape.shows(segment, target.frame) then
+        count = #ends
+        break
+      end
+    end
+    position = not segment.gap and segment.parent or nil
+  end
+  if not count then return nil end
+  local plan = { base = ends[count].segment, target = target, segments = {}, events = {} }
+  for index = count, 1, -1 do
+    local segment = ends[index].segment
+    plan.segments[#plan.segments + 1] = segment
+    for at = 1, ends[index].index do
+      local event = segment.events[at]
+      plan.events[#plan.events + 1] = not event.stood and event or nil
+    end
+  end
+  return plan
+end
+
+---@return Player
+function Player.new()
+  return setmetatable({ live = {}, ghosts = {} }, Player)
+end
+
+local function diverged()
+  error(("the game did not run as it had before, in frame %d; something that is not recorded has a part in it, such as"
+    .. " a clock or another script"):format(timeline.frame()), 0)
+end
+
+---@private
+---@param callback Callback
+---@return number?
+function Player:haunt(callback)
+  local events, result = self.plan.events, nil
+  local event, nth = events[self.cursor], self.ghosts[callback].nth
+  while event and event.callback == callback and event.nth == nth and event.frame == timeline.frame() do
+    result = event.returns or result
+    self:apply(event)
+    event = events[self.cursor]
+  end
+  return result
+end
+
+---@private
+---@param callback Callback
+---@param fired? integer
+function Player:add(callback, fired)
+  self.live[callback] = true
+  if self.ghosts[callback] ~= false then return end
+  self.ghosts[callback] = callbacks.add_ghost(callback, fired, function() return self:haunt(callback) end)
+end
+
+---@private
+---@param event Event
+function Player:apply(event)
+  self.cursor = self.cursor + 1
+  if self.visitor.before then self.visitor.before(event) end
+  if event.act then
+    timeline.edited()
+    event.act()
+  elseif event.patches ~= nil then
+    patches.go_to(event.patches)
+  elseif event.pad then
+    pads.force(event.pad)
+  elseif event.added then
+    self:add(event.added)
+  elseif event.removed then
+    local ghost = self.ghosts[event.removed]
+    self.live[event.removed] = nil
+    if ghost then self.ghosts[event.removed] = callbacks.remove(ghost.id) and false end
+  end
+  if self.visitor.after then self.visitor.after(event) end
+end
+
+---@param pin Pin
+---@return boolean
+local function is_at(pin)
+  return recorder.stop_key() == pin.key and tasks.on_host(host.adapter.registers).pc == pin.pc
+end
+
+---@private
+---@param moment Moment
+function Player:reach(moment)
+  local each, target, pin = self.visitor.frame, self.plan.target, moment.pin
+  while timeline.frame() < moment.frame do
+    timeline.wait(each and 1 or moment.frame - timeline.frame())
+    if each then each() end
+    if timeline.frame() == target.frame and target.pin and target.pin.pictured then machine.keep_picture() end
+  end
+  if not pin or moment.frame < self.plan.base.frame then return end
+  if (timeline.at_instruction or host.adapter.whole_instructions) and is_at(pin) then return end
+  local where = pin.pc and { addresses = { pin.pc }, length = 1, period = 1 << 32 }
+  if not timeline.run_to(where, function() return recorder.stop_key() == pin.key end, 1) then diverged() end
+end
+
+---@private
+---@param base Segment
+function Player:load(base)
+  local adapter = host.adapter
+  -- Where a state loads anywhere, the next instruction's hooks fire only if it is loaded at the end of a frame.
+  if not adapter.states_need and base.halted ~= timeline.at_instruction then
+    self.moved = true
+    if base.halted then pcall(timeline.next_instruction) else timeline.wait(1) end
+  end
+  self.moved = self.moved or adapter.states_need and (adapter.states_need == "instruction") ~= timeline.at_instruction
+  pads.force(nil)
+  machine.load(base.state, "restore", true)
+  self.moved = true
+  timeline.renumber(base.frame)
+  local setting = base.setting
+  patches.go_to(setting.patches)
+  if setting.kept then adapter.keep_buttons(setting.kept) end
+  if setting.pad then pads.force(setting.pad) end
+  for _, callback in ipairs(setting.callbacks) do self:add(callback, setting.fired[callback]) end
+end
+
+---A ghost may be called before a stop at its instruction, where its callback came after.
+---@private
+---@param event? Event
+---@return boolean
+function Player:is_overdue(event)
+  local ghost = event and event.frame == timeline.frame() and self.ghosts[event.callback]
+  return ghost and ghost.fired_in == timeline.frames and ghost.nth >= event.nth or false
+end
+
+---@param plan Plan
+---@param visitor? Visitor
+function Player:play(plan, visitor)
+  callbacks.clear()
+  local events = plan.events
+  self.plan, self.visitor, self.cursor, self.live, self.ghosts = plan, visitor or {}, 1, {}, {}
+  for _, event in ipairs(events) do
+    if event.callback then self.ghosts[event.callback] = false end
+  end
+  self:load(plan.base)
+  if self.visitor.start then self.visitor.start() end
+  repeat
+    while self:is_overdue(events[self.cursor]) do self:apply(events[self.cursor]) end
+    local index = self.cursor
+    while events[index] and events[index].callback do index = index + 1 end
+    local goal = events[index] or plan.target
+    self:reach(goal)
+    while events[self.cursor] and self.cursor <= index do
+      -- Or the other way round.
+      if events[self.cursor].callback and not (goal.pin and events[self.cursor].frame == goal.frame) then diverged() end
+      self:apply(events[self.cursor])
+    end
+  until goal == plan.target
+end
+
+return Player
