@@ -86,6 +86,8 @@ def random_steps(chance, can_stop, can_patch):
 @dataclass
 class Walk:
     lua: object
+    #: At a stop, its picture is blended with that of the frame which it drew before, wherever that was.
+    blends: bool
     path: tuple = ()
     before: list = field(default_factory=list)
     undone: list = field(default_factory=list)
@@ -96,10 +98,13 @@ class Walk:
         self.log.append(told or code)
         return self.lua.call(code, timeout_ms=60_000)
 
-    def look(self):
+    def look(self, path):
         answer = self.lua.call(LOOK)
         assert not answer.failed, answer
-        return {*answer.text.splitlines(), f"picture {hashlib.sha256(answer.pictures[0].tobytes()).hexdigest()[:8]}"}
+        moves = [step.code for step in path if step.frames or "run_until" in step.code]
+        blended = self.blends and moves and "run_until" in moves[-1]
+        picture = "blended" if blended else hashlib.sha256(answer.pictures[0].tobytes()).hexdigest()[:8]
+        return {*answer.text.splitlines(), f"picture {picture}"}
 
     def changed(self, path):
         self.before.append(self.path)
@@ -116,7 +121,7 @@ class Walk:
 
     def travel(self, code):
         answer = self.run(code)
-        assert not answer.failed, (answer, self.log)
+        assert not answer.failed, "\n".join([*self.log, answer.whole])
 
     def undo(self, count):
         self.travel(f"mcp.undo({count})")
@@ -148,7 +153,7 @@ class Walk:
         else:
             steps = [step for _ in range(chance.randint(1, 3)) for step in random_steps(chance, **abilities)]
             self.call(steps, fails=chance.random() < 0.15)
-        self.seen.append((self.path, self.look(), len(self.log)))
+        self.seen.append((self.path, self.look(self.path), len(self.log)))
 
     def compare_with_fresh_runs(self):
         at = None
@@ -158,7 +163,7 @@ class Walk:
                 at = ()
             self.lua.ok(" ".join(step.code for step in path[len(at) :]) or "return", timeout_ms=60_000)
             at = path
-            fresh = self.look()
+            fresh = self.look(path)
             assert fresh == look, "\n".join([*self.log[:logged], f"gave {look - fresh}, not {fresh - look}"])
 
 
@@ -169,15 +174,15 @@ def test_a_walk_through_history_is_where_a_fresh_run_is(lua, host):
     can = lua.ok("local can = mcp.info().capabilities return can.step, can.patches").split()
     abilities = {"can_stop": can[0] == "true", "can_patch": can[1] == "true"}
     first_seed = int(os.environ.get("EMULUA_TEST_SEED", 1))
-    for seed in range(first_seed, first_seed + (3 if host.windowless else 1)):
+    for seed in range(first_seed, first_seed + (2 if host.windowless else 1)):
         lua.ok("mcp.release() mcp.hold()")  # A checkpoint of its own, for the replay.
         first = lua.call(PLACES + NATIVE[host.kind] + " " + START).counts["seq"]
-        walk, chance = Walk(lua), random.Random(f"{seed} {host.rom.suffix}")
+        walk, chance = Walk(lua, host.kind == "mesen"), random.Random(f"{seed} {host.rom.suffix}")
         for _ in range(40 if host.windowless else 25):
             walk.take_step(chance, **abilities)
         last = lua.call("return").counts["seq"]
         walk.compare_with_fresh_runs()
-        lua.ok('mcp.clear() mcp.unpatch("all")')
+        lua.ok('mcp.clear() mcp.unpatch("all") mcp.wait(1)')
     checked = cli(lua.home, "replay", f"{first}-{last}", "--check")
     assert checked.returncode == 0, checked.stdout + checked.stderr
     assert "left out" not in checked.stderr

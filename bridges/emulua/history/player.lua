@@ -164,15 +164,6 @@ function Player:load(base)
   for _, callback in ipairs(setting.callbacks) do self:add(callback, setting.fired[callback]) end
 end
 
----A ghost may be called before a stop at its instruction, where its callback came after.
----@private
----@param event? Event
----@return boolean
-function Player:is_overdue(event)
-  local ghost = event and event.frame == timeline.frame() and self.ghosts[event.callback]
-  return ghost and ghost.fired_in == timeline.frames and ghost.nth >= event.nth or false
-end
-
 ---@param plan Plan
 ---@param visitor? Visitor
 function Player:play(plan, visitor)
@@ -185,14 +176,12 @@ function Player:play(plan, visitor)
   self:load(plan.base)
   if self.visitor.start then self.visitor.start() end
   repeat
-    while self:is_overdue(events[self.cursor]) do self:apply(events[self.cursor]) end
     local index = self.cursor
     while events[index] and events[index].callback do index = index + 1 end
     local goal = events[index] or plan.target
     self:reach(goal)
     while events[self.cursor] and self.cursor <= index do
-      -- Or the other way round.
-      if events[self.cursor].callback and not (goal.pin and events[self.cursor].frame == goal.frame) then diverged() end
+      if events[self.cursor].callback then diverged() end -- Its ghost was not called.
       self:apply(events[self.cursor])
     end
   until goal == plan.target

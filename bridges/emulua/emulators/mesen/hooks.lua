@@ -36,9 +36,13 @@ end
 ---@field memory integer
 ---@field fn? function nil once removed
 ---@field id? integer Mesen's, once installed
+---@field called? boolean for this instruction, ahead of Mesen
 
 ---@type Hook[]
 local pending = {}
+---Those that Mesen has, in the order in which it calls them.
+---@type Hook[]
+local installed = {}
 ---@type integer?
 local firing
 
@@ -49,16 +53,23 @@ local function apply_pending()
       waiting[#waiting + 1] = hook
     elseif hook.fn and not hook.id then
       hook.id = emu.addMemoryCallback(function(address, value)
-        if not hook.fn then return end
+        if hook.called or not hook.fn then
+          hook.called = nil
+          return
+        end
         local outer = firing
         firing = hook.kind
         local result = hook.fn(address, value)
         firing = outer
         return result
       end, hook.kind, hook.first, hook.last, hook.cpu, hook.memory)
+      installed[#installed + 1] = hook
     elseif hook.id and not hook.fn then
       emu.removeMemoryCallback(hook.id, hook.kind, hook.first, hook.last, hook.cpu, hook.memory)
       hook.id = nil
+      for index = #installed, 1, -1 do
+        if installed[index] == hook then table.remove(installed, index) end
+      end
     end
   end
   pending = waiting
@@ -117,18 +128,38 @@ local function breathe_on()
   if breath.go_on() then serve(bridge.halt) end
 end
 
+---@param hook Hook
+---@param address integer of the instruction that is about to run
+---@return boolean
+local function is_for(hook, address)
+  if not (hook.fn and hook.kind == callbackType.exec and hook.cpu == CPU) then return false end
+  local place = hook.memory ~= BUS and emu.convertAddress(address) or { address = address, memType = BUS }
+  return place.memType == hook.memory and place.address >= hook.first and place.address <= hook.last
+end
+
+local on_instruction
+
+---A state that is saved at a stop must have the work of all that instruction's hooks, and one that is loaded none.
 ---@param address integer
 ---@param value integer
-local function on_instruction(address, value)
+local function call_later_hooks(address, value)
+  local later = false
+  for _, hook in ipairs(table.move(installed, 1, #installed, 1, {})) do
+    if later and is_for(hook, address) then
+      hook.called = true
+      hook.fn(address, value)
+    end
+    later = later or hook.fn == on_instruction
+  end
+end
+
+---@param address integer
+---@param value integer
+function on_instruction(address, value)
   if breath.under_way() then return in_coroutine(breathe_on) end
   for index = 1, #pending do
     local hook = pending[index]
-    if hook and hook.fn and hook.kind == callbackType.exec and hook.cpu == CPU then
-      local place = hook.memory ~= BUS and emu.convertAddress(address) or { address = address, memType = BUS }
-      if place.memType == hook.memory and place.address >= hook.first and place.address <= hook.last then
-        hook.fn(address, value)
-      end
-    end
+    if hook and not hook.id and is_for(hook, address) then hook.fn(address, value) end
   end
   local list, halt = exec_watchers, false
   for index = 1, #list do
@@ -138,7 +169,9 @@ local function on_instruction(address, value)
       halt = true
     end
   end
-  if halt then in_coroutine(serve, bridge.halt) end
+  if not halt then return end
+  call_later_hooks(address, value)
+  in_coroutine(serve, bridge.halt)
 end
 
 ---@param kind string
