@@ -102,6 +102,7 @@ local text = import("base.text")
 ---@field states_disturb? boolean each costs the person something, so none is made unasked
 ---@field reset? fun()
 ---@field watch? fun(kind: string, target: Target?, fn: Watcher, lapse?: fun(why: string)): function, boolean?
+---@field steps_to_watch? boolean that is too slow and wasteful for more than a few frames
 ---@field hooks_match_start? boolean a wide access fires only the watchers of its first byte
 ---@field names_dma? boolean its watchers get a `source` where a DMA can go anywhere
 ---@field thin_out? fun(gap: integer): integer has the one watcher of all instructions hear of fewer; gives the true gap

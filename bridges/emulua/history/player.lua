@@ -31,6 +31,7 @@ local timeline = import("runtime.timeline")
 ---@field live table<Callback, true> the users' callbacks, as the tape has them here
 ---@field ghosts table<Callback, Callback|false> by those that need one
 ---@field moved? boolean the machine has left where it was
+---@field loaded? boolean and is in its past
 ---@field private plan Plan
 ---@field private visitor Visitor
 ---@field private cursor integer the next event
@@ -155,7 +156,7 @@ function Player:load(base)
   self.moved = self.moved or adapter.states_need and (adapter.states_need == "instruction") ~= timeline.at_instruction
   pads.force(nil)
   machine.load(base.state, "restore", true)
-  self.moved = true
+  self.moved, self.loaded = true, true
   timeline.renumber(base.frame)
   local setting = base.setting
   patches.go_to(setting.patches)

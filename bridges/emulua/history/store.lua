@@ -74,12 +74,12 @@ local function runs_of(now, calls)
   return runs
 end
 
----Drop every second state of the older half.
+---Drop every second state but for the newest.
 ---@param now Reel
----@param calls integer
-local function thin(now, calls)
-  local runs, changed = runs_of(now, calls), {}
-  for index = 1, #now.segments // 2 do
+---@return boolean thinned
+local function thin(now)
+  local runs, changed = runs_of(now, SAFE_CALLS), {}
+  for index = 1, #now.segments * 3 // 4 do
     local segment = now.segments[index]
     local run, before = runs[segment], not segment.gap and segment.parent and runs[segment.parent.segment]
     if segment.state and before and not (run.needed or changed[before]) and segment.serial ~= now.floor
@@ -87,6 +87,7 @@ local function thin(now, calls)
       segment.state, changed[run] = nil, true
     end
   end
+  return next(changed) ~= nil
 end
 
 ---@param now Reel
@@ -110,11 +111,9 @@ function store.review()
   if now.bytes <= limits.history_bytes then stuck_at = 0 end
   if now.bytes <= math.max(limits.history_bytes, stuck_at) then return end
   sweep(now)
-  for _, step in ipairs({ thin, forget_oldest }) do
-    if now.bytes <= limits.history_bytes * TIDY_TO then break end
-    step(now, SAFE_CALLS)
-    sweep(now)
-  end
+  while now.bytes > limits.history_bytes * TIDY_TO and thin(now) do sweep(now) end
+  forget_oldest(now, SAFE_CALLS)
+  sweep(now)
   if now.bytes > limits.history_bytes then
     forget_oldest(now, 1)
     sweep(now)

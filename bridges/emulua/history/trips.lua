@@ -68,6 +68,7 @@ local function travel(trip)
     if trip.arrived then take_over_callbacks(player) end
     if trip.arrived or is_home or not player.moved then return go_on(trip.arrived or true) end
     go_on(false)
+    if not player.loaded then return end
     pcall(function()
       if way_home and trip.strand then trip.strand(way_home.base.state) end
       if kept then host.adapter.keep_buttons(kept) end
@@ -81,7 +82,7 @@ local function travel(trip)
   trip.problem = not ok and problem or nil
   if trip.arrived or not player.moved then return end
   is_home, problem = pcall(player.play, player, way_home or error("there was no state to come back to", 0))
-  if not is_home then error(problem, 0) end
+  if not is_home and player.loaded then error(problem, 0) end
 end
 
 ---Make a trip for the running call, and wait for its end.

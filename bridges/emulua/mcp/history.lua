@@ -11,6 +11,7 @@ local capabilities = import("machine.capabilities")
 local machine = import("machine.state")
 local travel = import("mcp.history.travel")
 local states = import("mcp.states")
+local hold = import("runtime.hold")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
@@ -18,7 +19,7 @@ local check = import("values.check")
 
 local history = {}
 
-local RESCUE, NAMED_CALLS, NAMED_RANGES = "before undo", 5, 3
+local RESCUE, NAMED_CALLS = "before undo", 5
 
 ---@param count integer
 ---@param noun string
@@ -52,7 +53,7 @@ local function go(target, save, back)
   local content, played, said = battery.look().content, back and play_since(target) or 0, ""
   if played > 0 then said = (", and %s of the person's play"):format(counted(played, "frame")) end
   -- A new change ends what redo can bring back, so the longest play that a run of undos takes is also put on disk.
-  local rescue = home and home.segment.state
+  local rescue = played > 0 and home and Player.plan(home).base.state
   if rescue and played > (now.undone[1] and now.rescued or 0) and pcall(states.store, RESCUE, rescue) then
     now.rescued, said = played, ('%s, which the state "%s" has'):format(said, RESCUE)
   end
@@ -123,10 +124,10 @@ function history.undo(count, options)
   travel.looked_at(target)
   tasks.atomic(function()
     local taken = table.move(entries, first, #entries, 1, {})
-    for index = #entries, first, -1 do
+    for _ = 1, wanted do
       local entry = table.remove(entries)
       entry.after, home = home, entry.position
-      now.undone[#now.undone + 1], entries[index] = entry, nil
+      now.undone[#now.undone + 1] = entry
     end
     now.changer, now.persons = nil, battery.look().persons
     output.notice(("undid %s%s"):format(named(taken), said))
@@ -166,25 +167,28 @@ function history.redo(count, options)
   return wanted
 end
 
----@return string
-local function reach_in_words()
-  local frame, ranges, parts = timeline.frame(), past.ranges(), {}
-  if not ranges[1] then return "no frame is kept, as only those that snippets run are" end
-  for index = 1, math.min(#ranges, NAMED_RANGES) do
-    local near, far = frame - ranges[index][1], frame - ranges[index][2]
-    parts[index] = near == far and tostring(far) or ("%d to %d"):format(near, far)
-  end
-  local most = frame - ranges[#ranges][2]
-  if not ranges[2] and ranges[1][1] == frame then return ("it can go back %s"):format(counted(most, "frame")) end
-  return ("it can go back %s%s frames, as only those that snippets ran are kept; under mcp.hold(), all are")
-    :format(table.concat(parts, ", "), ranges[NAMED_RANGES + 1] and (", and in parts to %d"):format(most) or "")
+---@return integer frames
+---@return Position? last of the oldest segment
+local function reach()
+  local oldest
+  for position in past.ends() do oldest = position end
+  return oldest and timeline.frame() - oldest.segment.frame or 0, oldest
 end
 
----@return Position? oldest
-local function oldest()
-  local found
-  for position in past.ends() do found = position end
-  return found
+---@param frames integer
+local function refuse_rewind(frames)
+  local frame, most, parts = timeline.frame(), reach(), {}
+  local refusal = ("mcp.rewind cannot go back %s: "):format(counted(frames, "frame"))
+  if frames > most then
+    error(refusal .. ("it can go back %d%s"):format(most, hold.held and "" or ", through frames that snippets ran"), 0)
+  end
+  for _, range in ipairs(past.ranges()) do
+    local near, far = frame - range[1], frame - range[2]
+    local words = near == far and tostring(far) or ("%d to %d"):format(near, far)
+    if far < frames then parts[1] = far > 0 and words or nil else parts[2] = parts[2] or words end
+  end
+  error(refusal .. ("no snippet ran that frame, and mcp.hold() keeps the game from running between calls. The nearest"
+    .. " that it can go back is %s%s"):format(parts[1] and parts[1] .. ", or " or "", parts[2]), 0)
 end
 
 ---@param frames? integer
@@ -193,20 +197,20 @@ end
 function history.rewind(frames, options)
   capabilities.require("rewind")
   local save = check.options(options, "save").save
-  local target = frames ~= nil and past.at(timeline.frame() - check.integer(frames, "frames", 0)) or nil
+  frames = frames ~= nil and check.integer(frames, "frames", 0) or nil
+  if frames == 0 then return timeline.frame() end
+  local target = frames and past.at(timeline.frame() - frames)
   if not target then
-    local first = oldest()
-    if first then travel.looked_at(first) end
-    if frames == nil then return first and timeline.frame() - first.segment.frame or 0 end
-    if frames == 0 then return timeline.frame() end
-    error(("mcp.rewind cannot go back %s: %s"):format(counted(frames, "frame"), reach_in_words()), 0)
+    local most, oldest = reach()
+    if oldest then travel.looked_at(oldest) end
+    if frames == nil then return most end
+    refuse_rewind(frames)
   end
   travel.require_leave("rewind")
-  if frames == 0 then return timeline.frame() end
   local home, said = go(target, save, true)
   travel.looked_at(target)
   recorder.enter(tasks.current.origin, home)
-  output.notice(("rewound %s%s; now %s"):format(counted(frames, "frame"), said, reach_in_words()))
+  output.notice(("rewound %s%s; it can go back %d more"):format(counted(frames, "frame"), said, (reach())))
   return timeline.frame()
 end
 

@@ -37,7 +37,7 @@ local forced
 ---Give the game these buttons, whoever presses others.
 ---@param pad? Pad nil ends that
 function pads.force(pad)
-  if pad or forced then tasks.on_host(host.adapter.force_pad, pad) end
+  if host.adapter.force_pad and host.loaded then tasks.on_host(host.adapter.force_pad, pad) end
   forced = pad
 end
 

@@ -77,6 +77,7 @@ struct mCore *CALL power_on(void *rom, size_t size, void *pixels) {
 void CALL power_off(struct mCore *core) { core->deinit(core); }
 void CALL set_keys(struct mCore *core, uint32_t keys) { core->setKeys(core, keys); }
 uint32_t CALL cycles(struct mCore *core) { return mTimingCurrentTime(core->timing); }
+void CALL wake(struct mCore *core) { ((struct SM83Core *) core->cpu)->halted = false; }
 size_t CALL state_size(struct mCore *core) { return core->stateSize(core); }
 int CALL save_state(struct mCore *core, void *state) { return core->saveState(core, state); }
 int CALL load_state(struct mCore *core, const void *state) { return core->loadState(core, state); }

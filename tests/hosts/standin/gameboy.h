@@ -7,6 +7,7 @@ CALL void power_off(struct mCore *core);
 CALL void run_frame(struct mCore *core, uint8_t *log);
 CALL void set_keys(struct mCore *core, uint32_t keys);
 CALL uint32_t cycles(struct mCore *core);
+CALL void wake(struct mCore *core);
 CALL size_t state_size(struct mCore *core);
 CALL int save_state(struct mCore *core, void *state);
 CALL int load_state(struct mCore *core, const void *state);

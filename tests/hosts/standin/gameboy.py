@@ -94,6 +94,9 @@ class GameBoy:
         """From bit 0: A, B, Select, Start, Right, Left, Up, Down."""
         lib.set_keys(self.core, bits)
 
+    def wake(self):
+        lib.wake(self.core)
+
     def cycles(self):
         return lib.cycles(self.core)
 

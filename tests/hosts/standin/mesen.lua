@@ -224,6 +224,7 @@ function api.getMasterClock() return game.cycles() end
 function api.getCpuState() return with_registers("", {}) end
 function api.getState() return with_registers("cpu.", { consoleType = "Gameboy", frameCount = game.frames }) end
 function api.setState(state)
+  if state["cpu.haltCounter"] == 0 then game.wake() end
   for key, value in pairs(state) do
     local name = key:match("^cpu%.(%l%l?)$")
     if name then game.set_register(name, value) end

@@ -65,7 +65,7 @@ local function register_names()
 end
 
 adapter.register, adapter.banked_registers = emulua_register, states.banked_registers
-adapter.cycles = emulua_cycles or states.cycles
+adapter.cycles, adapter.steps_to_watch = emulua_cycles or states.cycles, not emulua_watch
 
 function adapter.registers()
   local machine, names, registers = steppable(), register_names(), {}

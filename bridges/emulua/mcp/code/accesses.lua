@@ -30,7 +30,7 @@ interrupts.allow()
 ---@field note? string what could not be seen
 ---@field latest? Touch the last one that is over
 ---@field each? boolean each of those needs its old value
----@field fresh? boolean and a row of its own
+---@field pick? fun(): boolean asked for each access: it gets a row of its own, or else none
 ---@field private last? Touch
 ---@field private serial? integer of that
 ---@field kind "read"|"write"
@@ -41,7 +41,7 @@ interrupts.allow()
 ---@field private by_key table<string, table>
 ---@field private starts table<table, integer> by row, its first `at`
 ---@field private running? integer the address of the instruction that is under way
----@field private open? Touch its own, while its value is not known
+---@field open? Touch its own, while its value is not known
 ---@field private starter? integer the instruction that started the last transfer
 ---@field private after_transfer integer for so many instructions, accesses belong to a transfer that has its row
 local Accesses = {}
@@ -91,9 +91,10 @@ end
 ---@param done? boolean
 ---@return table row
 function Accesses:count(pc, address, source, done)
+  if self.pick and not self.pick() then return { address = address } end
   local key = pc and self.sites:key(pc, done) or ""
   if source ~= nil then key = key .. " DMA " .. ((source or 0) >> 8) end
-  local row = not self.fresh and self.by_key[key]
+  local row = not self.pick and self.by_key[key]
   if not row and #self.rows >= MOST_ROWS and not self.each then
     self.dropped = self.dropped + 1
     return { address = address }

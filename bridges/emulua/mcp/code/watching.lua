@@ -68,6 +68,8 @@ function watching.start(accesses, place, after)
     end
   end
   list[#list + 1] = not tells_pc and timeline.watch("exec", nil, before_instruction) or nil
+  -- The instruction at a stop has been announced already.
+  if timeline.at_instruction then accesses:on_instruction(tasks.on_host(host.adapter.registers).pc) end
   return all, main
 end
 

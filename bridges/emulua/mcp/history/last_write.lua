@@ -26,6 +26,7 @@ local types = import("values.types")
 ---@field frame integer
 ---@field touch? Touch
 ---@field event? {call?: integer, label?: string}
+---@field nth? integer of the frame's touches
 ---@field late? boolean its effect has not shown yet
 ---@field old? string
 ---@field new? string
@@ -34,7 +35,7 @@ local types = import("values.types")
 ---@field place Place
 ---@field length integer
 ---@field number? NumberType
----@field watched boolean
+---@field watched "always"|"at a change"|false
 ---@field compared boolean it changes only by being written to
 ---@field addresses? integer[] where it shows, if nothing but a store there can change it
 ---@field present string
@@ -82,48 +83,57 @@ function Hunt:may_lie_in(plan)
   return false
 end
 
+-- Of a frame's writes, so many get their registers and callers while it is not known which is the last.
+local FIRST_WRITES = 16
+
 ---Run a part of the tape.
 ---@param player Player
 ---@param plan Plan
----@param only? integer watch just this frame, and take each write's own registers and callers
+---@param sought? Found by an earlier run; only its frame is watched then, for its registers and callers
 ---@return Found?
 ---@return string bytes at its end
-function Hunt:run(player, plan, only)
-  local found, accesses, watch, main
-  local bytes, frame = "", plan.base.frame
+function Hunt:run(player, plan, sought)
+  local found, accesses, watch, main, seen
+  local bytes, frame, count = "", plan.base.frame, 0
   local function look()
-    local touch, now = nil, self:read()
-    if accesses then
-      accesses:close()
-      touch, accesses.latest = accesses.latest, nil
-    end
-    -- The frame may end between an instruction's write and its effect.
-    if touch then
-      found = { frame = frame, touch = touch }
+    local touch, now = accesses and (accesses.open or accesses.latest), self:read()
+    if touch and touch ~= seen then
+      seen, found = touch, { frame = frame, touch = touch, nth = count, late = now == bytes }
     elseif self.compared and now ~= bytes and not (found and found.late) then
       found = { frame = frame, old = bytes, new = now }
+    elseif found then
+      found.late = nil
     end
-    if found then found.late = touch and now == bytes end
-    bytes, frame = now, timeline.frame()
+    bytes = now
   end
-  local function begin_watch()
-    if not self.watched or watch or frame < (only or frame) then return end
+  local function pick()
+    count = count + 1
+    return sought ~= nil and frame == sought.frame and (count == sought.nth or not sought.nth and count <= FIRST_WRITES)
+  end
+  local function begin_frame()
+    frame, count = timeline.frame(), 0
+    if sought and frame > sought.frame then local _ <close> = watch end
+    -- A frame may end in the middle of an instruction, so the watch begins one before.
+    if accesses or not (sought and frame >= sought.frame - 1 or not sought and self.watched == "always") then return end
     accesses = Accesses.new("write", self.place, self.length, self.number)
-    accesses.each, accesses.fresh = true, only ~= nil
+    accesses.each, accesses.pick = sought ~= nil, pick
     watch, main = watching.start(accesses, self.place)
   end
   local _ <close> = tasks.defer(function() local _ <close> = watch end)
   player:play(plan, {
     start = function()
       bytes = self:read()
-      begin_watch()
+      begin_frame()
     end,
     frame = function()
       look()
-      begin_watch()
-      if only and accesses and frame > only then local _ <close> = watch end
+      begin_frame()
     end,
-    before = function(event) if event.act or event.pieces then look() end end,
+    before = function(event)
+      if not (event.act or event.pieces) then return end
+      if accesses then accesses:close() end
+      look()
+    end,
     after = function(event)
       if not (event.act or event.pieces) then return end
       local now = self:read()
@@ -133,10 +143,22 @@ function Hunt:run(player, plan, only)
       bytes = now
     end,
   })
+  if accesses then accesses:close() end
   look()
   if main and main.lapsed then error(main.lapsed, 0) end
   self.accesses = accesses
   return found, bytes
+end
+
+---@param player Player
+---@param plan Plan
+---@param found Found
+---@return Found with its instruction, if that can be seen
+function Hunt:look_closer(player, plan, found)
+  if found.event or not self.watched or self.watched == "always" and not found.touch then return found end
+  local closer = self:run(player, plan, found) or found
+  if closer.touch and not closer.touch.row.count and not found.nth then return self:look_closer(player, plan, closer) end
+  return closer
 end
 
 ---@param gap Gap
@@ -171,8 +193,7 @@ function Hunt:search(player, position)
       elseif gap then
         self.note = ("frames %d to %d were not recorded, and left it as it was"):format(position.frame, gap_end)
       end
-      if found and found.touch then found = self:run(player, plan, found.frame) or found end
-      self.found = found
+      self.found = found and self:look_closer(player, plan, found)
       if found then return position end
     end
     self.clear_to, gap, gap_end = base.frame, base.gap, base.frame
@@ -223,9 +244,11 @@ local function prepare(where, extent)
     place = { address = place.address, region = region, offset = offset }
   end
   local on_bus = not place.region or place.address or map.address_of(place.region, place.offset)
+  local watched = capabilities.has("watch") and on_bus ~= nil
+    and (host.adapter.steps_to_watch and "at a change" or "always")
   local self = setmetatable({ place = place, length = length, number = number, clear_to = timeline.frame(),
-    watched = capabilities.has("watch") and on_bus ~= nil }, Hunt)
-  self.compared, self.present = not self.watched or region ~= nil, self:read()
+    watched = watched, compared = watched ~= "always" or region ~= nil }, Hunt)
+  self.present = self:read()
   if self.watched and region and host.adapter.written then
     local target, distance = targets.of(place, length)
     self.addresses = not TransferWatch.all("write", target, distance)[1] and target.addresses or nil
@@ -250,6 +273,9 @@ return function(where, extent)
   unfinished.fn = nil
   travel.looked_at(oldest)
   local hit = hunt.found and hunt:result() or false
+  if hunt.watched == "at a change" and not (hunt.found or {}).event then
+    hunt.note = (hunt.note and hunt.note .. "; " or "") .. "a write that changed nothing is unseen here"
+  end
   if hunt.note then return hit, hunt.note end
   return hit
 end

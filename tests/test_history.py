@@ -1,0 +1,182 @@
+"""The history beside a person: their play and their save, stopped calls, its memory, and the journal."""
+
+import subprocess
+import sys
+
+import pytest
+
+import emulua
+from tests import roms
+from tests.hosts import GAMES, HOSTS, RUNNERS, wait_for
+from tests.rigs import WINDOWS, at_home, each, rig_on
+from tests.session import IMPORT, cli
+
+EVERY_HOST = each([*HOSTS, *RUNNERS, "libretro", "retroarch"])
+SPARE = 0xD000
+
+
+@pytest.mark.parametrize("name", EVERY_HOST)
+def test_a_bad_write_to_a_running_game_is_undone_with_the_play_since(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        rig.boot().run(f"mcp.write({SPARE}, 1) mcp.release()")
+        start = rig.run(f"mcp.write({SPARE}, 2) return mcp.frame()", description="bad write").value
+        wait_for(lambda: rig.run("mcp.frame()").value > start + 10)
+        undone = cli(rig.home, "undo")
+        assert undone.returncode == 0, undone.stderr
+        assert '"bad write", and ' in undone.stderr
+        assert """frames of the person's play, which the state "before undo" has""" in undone.stderr
+        assert rig.run(f"mcp.read({SPARE})").value == 1
+        assert not rig.run("return").reply.held
+        assert "redid" in cli(rig.home, "undo", "--redo").stderr
+        assert rig.run(f"mcp.read({SPARE})").value == 2
+        assert rig.run(f"mcp.undo() mcp.load_state('before undo') return mcp.read({SPARE})").value == 2
+
+
+@pytest.mark.parametrize("name", EVERY_HOST)
+def test_callbacks_and_waits_in_a_running_game_are_undone(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        rig.boot().run(f"mcp.write({SPARE}, 1) mcp.release()")
+        rig.run(f"mcp.on_frame(function() mcp.write({SPARE}, 2) end)")
+        wait_for(lambda: rig.run(f"mcp.read({SPARE})").value == 2)
+        rig.run("mcp.wait(3)", description="a wait")
+        assert "a wait" in rig.run("mcp.undo()").notices[0]
+        assert rig.run(f"mcp.undo() mcp.wait(2) return mcp.read({SPARE}), #mcp.callbacks()").values == (1, 0)
+
+
+@pytest.mark.parametrize("name", EVERY_HOST)
+def test_undo_follows_the_battery_rule(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        rig.boot().person_saves(1)
+        rig.snippet_saves(2)
+        rig.run("mcp.undo()")
+        assert rig.saved() == 1
+        rig.person_saves(3)
+        refusal = rig.attempt("mcp.undo()").text
+        assert 'save = "keep"' in refusal
+        assert 'save = "restore"' in refusal
+        assert rig.saved() == 3
+        rig.run("mcp.undo{save = 'restore'}")
+        assert rig.saved() == 1
+        assert rig.copies()[3]["maker"] == "person"
+        rig.run("mcp.redo()")
+        assert rig.saved() == 3
+        assert cli(rig.home, "undo", "--save", "keep").returncode == 0
+        assert rig.run(f"mcp.read({roms.NEXT_SAVE})").value == 1
+        assert rig.saved() == 3
+
+
+@pytest.mark.parametrize("name", each([*HOSTS, "libretro"]))
+def test_frames_that_ran_freely_are_named_as_such(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        written = rig.boot().run(f"mcp.write({SPARE}, 1) mcp.wait(4) mcp.release() return mcp.frame()")
+        wait_for(lambda: rig.run("mcp.frame()").value > written.value + 10)
+        rig.run("mcp.hold()")
+        assert "no snippet ran that frame" in rig.attempt("mcp.rewind(5)").text
+        hit, note = rig.run(f"mcp.last_write({SPARE})").values
+        assert hit["call"] == written.seq
+        assert "were not recorded" in note
+        assert rig.run(f"mcp.last_write({roms.FRAMES})").values[0] is False
+        assert "of the person's play" in rig.run(f"mcp.rewind(mcp.frame() - {written.value - 2})").notices[0]
+
+
+@pytest.mark.parametrize("name", each(WINDOWS))
+def test_a_search_that_is_stopped_puts_the_game_back(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        rig.boot().snippet_saves(4)
+        rig.run(f"mcp.write({SPARE}, 1) mcp.wait(100) mcp.freeze({SPARE + 1}, 2)")
+        look = "mcp.bytes(0xC000, 0x2000), mcp.frame(), #mcp.callbacks(), mcp.read(0, 'u8', 'sram')"
+        before = rig.run(look).values
+        stopped = rig.attempt(f"mcp.last_write({SPARE + 2})", timeout_ms=400)
+        assert stopped.outcome == "stopped"
+        assert "so far, no write since frame" in stopped.output
+        assert rig.run(look).values == before
+        assert rig.run("return").reply.held
+
+
+@pytest.mark.parametrize("name", each(["mgba-window", "bizhawk-real"]))
+def test_the_persons_buttons_are_run_again_and_do_not_disturb_that(name, tmp_path):
+    with rig_on(name, tmp_path, rom=(GAMES / "quest.gb").read_bytes()) as rig:
+        rig.boot()
+        rig.host.focus("^mGBA" if name == "mgba-window" else "BizHawk")
+        rig.host.xdotool("keydown", "Right")
+        moved = rig.run("mcp.wait(30) local x = mcp.read(0xC0A7) mcp.wait(5) return x").value
+        rig.host.xdotool("keyup", "Right", "keydown", "Left")
+        assert moved > 10
+        assert rig.run("mcp.wait(5) mcp.rewind(10) return mcp.read(0xC0A7)").value == moved
+
+
+@pytest.mark.parametrize("name", each(HOSTS))
+def test_a_game_that_has_hung_is_rescued(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        rig.boot().run("mcp.patch(0x16D, mcp.hex('AF E0FF 76 18FD'):rep(8), 'rom') mcp.wait(5)")
+        count = f"local count = mcp.read({roms.FRAMES}) mcp.wait(3) return (mcp.read({roms.FRAMES}) - count) % 256"
+        assert rig.run(count).value == 0
+        rig.run("mcp.undo(2)")
+        assert rig.run(count).value == 3
+
+
+@pytest.fixture
+def game(tmp_path):
+    with at_home(tmp_path) as home, emulua.launch(GAMES / "quest.gb", unsafe=True) as game:
+        game.execute(IMPORT + "inside = import mcp.wait(20)")
+        game.home = home
+        yield game
+
+
+def test_only_a_calls_first_change_saves(game):
+    game.execute("""
+        local adapter = inside("base.host").adapter
+        local save = adapter.save_state
+        saves, adapter.save_state = 0, function() saves = saves + 1 return save() end
+        mcp.wait(100)""")
+    count = "local count = saves saves = 0 return count"
+    game.execute(count)
+    game.execute("return mcp.read('health'), mcp.screenshot(), mcp.search()")
+    assert game.execute(count).value == 0
+    game.execute("for n = 1, 5000 do mcp.write('health', n % 99) end mcp.patch(0x3000, 1) mcp.on_frame(print)")
+    assert game.execute(count).value == 1
+
+
+def test_the_history_thins_out_and_keeps_to_its_memory(game):
+    limit = 1 << 20
+    size = "collectgarbage() return collectgarbage('count') * 1024"
+    start = game.execute(f"inside('base.limits').history_bytes = {limit} {size}").value
+    game.execute("mcp.press('A') mcp.wait(6000)")
+    assert game.execute(size).value - start < limit * 1.2
+    # So many frames have more states than fit.
+    assert game.execute("mcp.rewind(6001) return mcp.read('health')").value == 93
+    for _ in range(100):
+        game.execute("for n = 1, 40 do mcp.write('health', n) mcp.wait(1) end")
+    assert game.execute(size).value - start < limit * 1.5
+    assert 8 * 40 <= game.execute("mcp.rewind()").value < 4000
+    assert game.execute("mcp.undo(8) return mcp.read('health')").value == 40
+
+
+def test_a_long_search_can_still_be_undone(game):
+    game.execute(f"inside('base.limits').history_bytes = {1 << 20} mcp.write('health', 5)")
+    game.execute("for n = 1, 200 do local s = mcp.snapshot() mcp.write('health', 9) mcp.wait(1) mcp.restore(s) end")
+    game.execute("mcp.write('health', 6)")
+    assert game.execute("mcp.undo(3) return mcp.read('health')").value == 100
+
+
+def test_a_replay_names_calls_as_the_recording_did(game, tmp_path):
+    first = game.execute("mcp.release() mcp.hold()").seq
+    game.execute("mcp.write('health', 5) mcp.wait(2)")
+    last = game.execute("mcp.last_write('health')").seq
+    checked = cli(game.home, "replay", f"{first}-{last}", "--check")
+    assert checked.returncode == 0, checked.stderr
+    exported = tmp_path / "test_exported.py"
+    assert cli(game.home, "export", f"{first}-{last}", exported).returncode == 0
+    run = subprocess.run([sys.executable, "-m", "pytest", "-q", exported], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
+
+
+def test_a_replay_leaves_out_a_call_that_went_back_past_its_hold(game):
+    game.execute("mcp.write('health', 5) mcp.release()")
+    first = game.execute("mcp.hold()").seq
+    undo = game.execute("mcp.undo() return mcp.read('health')")
+    last = game.execute("mcp.press('A') return mcp.read('health')")
+    assert (undo.value, last.value) == (100, 93)
+    checked = cli(game.home, "replay", f"{first}-{last.seq}", "--check")
+    assert checked.returncode == 0, checked.stderr
+    assert f"#{undo.seq} used history from before its hold began, and is left out" in checked.stderr
