@@ -13,11 +13,13 @@ from typing import Any
 import click
 import pytest
 
-from benchmarks import calls, functions, peers, side
+import emulua
+from benchmarks import calls, functions, history, peers, side
 from benchmarks.measure import report
 from tests.hosts import GAMES, HOSTS, home_at
 
-PARTS = ("peers", "calls", "unpaced", "watches", "functions", "search", "commands", "libretro", "retroarch", "pcsx2")
+PARTS = ["peers", "calls", "unpaced", "watches", "history", "memory", "functions", "search", "commands"]
+PARTS += ["libretro", "retroarch", "pcsx2"]
 #: Each with its transport and game. Mesen runs the NES, since its GBA leaves a slow machine no spare time.
 SETUPS = [
     ("mgba", "socket", "gba"),
@@ -34,7 +36,7 @@ SETUPS = [
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--only", default="", help="Only emulators whose name and transport contain this.")
 @click.option("--cold", is_flag=True, help="Also time calls that come many seconds apart.")
-@click.option("--rom", "roms", multiple=True, type=Path, help="More games for `unpaced`, `watches` and `libretro`.")
+@click.option("--rom", "roms", multiple=True, type=Path, help="More games, for the parts that take several.")
 def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) -> None:
     parts = parts or PARTS
     with tempfile.TemporaryDirectory() as temporary:
@@ -66,6 +68,16 @@ def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) 
         for rom in [GAMES / "quest.gb", GAMES / "quest.gba", *roms] if "watches" in parts else []:
             functions.watched(rom)
         on_gba = [(name, "socket", "gba") for name in ("mgba", "mesen-core", "bizhawk-real")]
+        if "history" in parts:
+            for rom in [GAMES / "quest.gb", GAMES / "quest.gba", *roms]:
+                history.on_game(rom, "mgba")
+            for rom in (GAMES / "quest.gb", GAMES / "quest.nes", GAMES / "quest.sfc"):
+                history.on_game(rom, "libretro")
+            for subject, _, _ in hosts([(name, "socket", "gb") for name in ("mesen-core", "bizhawk-real")]):
+                with emulua.connect() as game:
+                    history.travels(subject, game)
+        if "memory" in parts:
+            history.memory(GAMES / "quest.gb")
         for subject, _, _ in hosts(on_gba if "functions" in parts else []):
             functions.functions(subject, home)
         if "search" in parts:

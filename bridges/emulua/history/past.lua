@@ -1,4 +1,4 @@
--- Finds the frames of the past on the tape.
+-- Finds the frames of the past on the tape, and the way to each.
 
 local import = ...
 local tape = import("history.tape")
@@ -51,6 +51,43 @@ function past.ranges()
     end
   end
   return ranges
+end
+
+---How to get to a position.
+---@class Plan
+---@field base Segment
+---@field target Position
+---@field segments Segment[]
+---@field events Event[]
+
+---@param target Position
+---@param pictured? boolean the picture must be right too
+---@return Plan? plan nil if the position has been forgotten
+function past.plan(target, pictured)
+  local ends, position, count = {}, target, nil
+  while position and not position.segment.gone do
+    local segment = position.segment
+    ends[#ends + 1] = position
+    if segment.state then
+      count = count or #ends
+      if not pictured or tape.shows(segment, target.frame) then
+        count = #ends
+        break
+      end
+    end
+    position = not segment.gap and segment.parent or nil
+  end
+  if not count then return nil end
+  local plan = { base = ends[count].segment, target = target, segments = {}, events = {} }
+  for index = count, 1, -1 do
+    local segment = ends[index].segment
+    plan.segments[#plan.segments + 1] = segment
+    for at = 1, ends[index].index do
+      local event = segment.events[at]
+      plan.events[#plan.events + 1] = not event.stood and event or nil
+    end
+  end
+  return plan
 end
 
 return past

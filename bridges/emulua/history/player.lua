@@ -6,19 +6,12 @@
 local import = ...
 local host = import("base.host")
 local recorder = import("history.recorder")
-local tape = import("history.tape")
 local patches = import("machine.patches")
 local machine = import("machine.state")
 local callbacks = import("runtime.callbacks")
 local pads = import("runtime.pads")
 local tasks = import("runtime.tasks")
 local timeline = import("runtime.timeline")
-
----@class Plan
----@field base Segment
----@field target Position
----@field segments Segment[]
----@field events Event[]
 
 ---Told how a run goes.
 ---@class Visitor
@@ -28,8 +21,8 @@ local timeline = import("runtime.timeline")
 ---@field after? fun(event: Event)
 
 ---@class Player
----@field live table<Callback, true> the users' callbacks, as the tape has them here
----@field ghosts table<Callback, Callback|false> by those that need one
+---@field private live table<Callback, true> the users' callbacks, as the tape has them here
+---@field private ghosts table<Callback, Callback|false> by those that need one
 ---@field moved? boolean the machine has left where it was
 ---@field loaded? boolean and is in its past
 ---@field private plan Plan
@@ -37,36 +30,6 @@ local timeline = import("runtime.timeline")
 ---@field private cursor integer the next event
 local Player = {}
 Player.__index = Player
-
----@param target Position
----@param pictured? boolean the picture must be right too
----@return Plan? plan nil if the position has been forgotten
-function Player.plan(target, pictured)
-  local ends, position, count = {}, target, nil
-  while position and not position.segment.gone do
-    local segment = position.segment
-    ends[#ends + 1] = position
-    if segment.state then
-      count = count or #ends
-      if not pictured or tape.shows(segment, target.frame) then
-        count = #ends
-        break
-      end
-    end
-    position = not segment.gap and segment.parent or nil
-  end
-  if not count then return nil end
-  local plan = { base = ends[count].segment, target = target, segments = {}, events = {} }
-  for index = count, 1, -1 do
-    local segment = ends[index].segment
-    plan.segments[#plan.segments + 1] = segment
-    for at = 1, ends[index].index do
-      local event = segment.events[at]
-      plan.events[#plan.events + 1] = not event.stood and event or nil
-    end
-  end
-  return plan
-end
 
 ---@return Player
 function Player.new()
@@ -130,7 +93,7 @@ local function is_at(pin)
 end
 
 ---@private
----@param moment Moment
+---@param moment Event|Position
 function Player:reach(moment)
   local each, target, pin = self.visitor.frame, self.plan.target, moment.pin
   while timeline.frame() < moment.frame do
@@ -186,6 +149,16 @@ function Player:play(plan, visitor)
       self:apply(events[self.cursor])
     end
   until goal == plan.target
+end
+
+---@return table<Callback, integer> how often each callback that the tape has here has run in this frame
+function Player:fired()
+  local fired = {}
+  for callback in pairs(self.live) do
+    local ghost = self.ghosts[callback]
+    fired[callback] = ghost and ghost.fired_in == timeline.frames and ghost.nth or 0
+  end
+  return fired
 end
 
 return Player

@@ -118,7 +118,7 @@ function changes.jumped(cause, state)
   if cause == "person" then
     gap.free = true
   elseif not (gap.jump == cause and not tasks.current) then -- An emulator may tell of a snippet's reset later.
-    gap.jump = cause
+    gap.jump = cause --[[@as "load"|"reset"]]
     blame(gap)
   end
   if not state or changes.firing then return end

@@ -32,57 +32,58 @@ local trips = {
   current = nil,
 }
 
----@param player Player
-local function take_over_callbacks(player)
-  callbacks.become(player.live)
-  for callback in pairs(player.live) do
-    local ghost = player.ghosts[callback]
-    callback.fired_in, callback.nth = timeline.frames, ghost and ghost.fired_now or 0
+---Set aside all of the present that is not the machine.
+---@return function bring_back
+local function set_present_aside()
+  local aside = { hold.set_aside(), timeline.set_aside(), battery.set_aside(), callbacks.set_aside() }
+  return function()
+    local picture = workspace.picture_frame == timeline.frames and workspace.picture or nil
+    pcall(callbacks.clear) -- The ghosts. Their game may be gone.
+    pcall(pads.force, nil)
+    for index = #aside, 1, -1 do aside[index]() end
+    workspace.picture, workspace.picture_frame = picture, picture and timeline.frames
+    timeline.edited()
+  end
+end
+
+---@param trip Trip
+---@param way_home? Plan
+---@return function strand keeps what can be kept of the present, when the machine cannot come back to it
+local function prepare_for_the_worst(trip, way_home)
+  local save, newest_patch = battery.look().content, patches.newest()
+  return function()
+    patches.go_to(newest_patch)
+    battery.write(save)
+    if way_home and trip.strand then trip.strand(way_home.base.state) end
   end
 end
 
 ---@param trip Trip
 local function travel(trip)
-  local Player = import("history.player")
-  local player, game, frame, save = Player.new(), host.game(), timeline.frame(), battery.look().content
-  local newest_patch, kept = patches.newest(), host.adapter.kept_buttons and host.adapter.kept_buttons()
-  local way_home, is_home = trip.home and Player.plan(trip.home, true), false
-  local go_on = recorder.pause()
-  local aside = { hold.set_aside(), timeline.set_aside(), battery.set_aside(), callbacks.set_aside() }
+  local player, game, is_home = import("history.player").new(), host.game().rom_hash, false
+  local way_home = trip.home and import("history.past").plan(trip.home, true)
+  local strand, go_on, bring_back = prepare_for_the_worst(trip, way_home), recorder.pause(), set_present_aside()
   tasks.defer(function()
+    local fired = player:fired()
     trips.current = nil
-    local picture = workspace.picture_frame == timeline.frames and workspace.picture or nil
-    for _, ghost in pairs(player.ghosts) do
-      if ghost then ghost.fired_now = ghost.fired_in == timeline.frames and ghost.nth or 0 end
+    bring_back()
+    if not host.loaded or host.loaded.rom_hash ~= game then
+      go_on(false)
+      return host.announce_game() -- What was brought back is the old game's.
+    elseif trip.arrived then
+      timeline.renumber(trip.arrived.frame)
+      callbacks.become(fired)
     end
-    pcall(callbacks.clear)
-    pcall(pads.force, nil)
-    for index = #aside, 1, -1 do aside[index]() end
-    workspace.picture, workspace.picture_frame = picture, picture and timeline.frames
-    timeline.edited()
-    if not host.loaded or host.loaded.rom_hash ~= game.rom_hash then
-      battery.touched()
-      return go_on(false)
-    end
-    timeline.renumber(trip.arrived and trip.arrived.frame or frame)
-    if trip.arrived then take_over_callbacks(player) end
-    if trip.arrived or is_home or not player.moved then return go_on(trip.arrived or true) end
-    go_on(false)
-    if not player.loaded then return end
-    pcall(function()
-      if way_home and trip.strand then trip.strand(way_home.base.state) end
-      if kept then host.adapter.keep_buttons(kept) end
-      patches.go_to(newest_patch)
-      battery.write(save)
-    end)
+    go_on(trip.arrived or is_home or not player.moved)
+    if player.loaded and not (trip.arrived or is_home) then pcall(strand) end
   end)
   local ok, problem = pcall(tasks.run_until, function() return trip.cancelled end, function()
     trip.arrived = trip.body(player)
   end)
   trip.problem = not ok and problem or nil
   if trip.arrived or not player.moved then return end
-  is_home, problem = pcall(player.play, player, way_home or error("there was no state to come back to", 0))
-  if not is_home and player.loaded then error(problem, 0) end
+  is_home, problem = pcall(player.play, player, way_home)
+  if not is_home and player.loaded then error(way_home and problem or "no state of it could be saved", 0) end
 end
 
 ---Make a trip for the running call, and wait for its end.

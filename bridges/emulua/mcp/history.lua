@@ -3,7 +3,6 @@
 local import = ...
 local text = import("base.text")
 local past = import("history.past")
-local Player = import("history.player")
 local recorder = import("history.recorder")
 local tape = import("history.tape")
 local battery = import("machine.battery")
@@ -45,7 +44,7 @@ end
 ---@return Position? home where it was
 ---@return string said of the person's play that went with it
 local function go(target, save, back)
-  local now, plan = tape.now, assert(Player.plan(target, true))
+  local now, plan = tape.now, assert(past.plan(target, true))
   local state = plan.base.state --[[@as State]]
   save = machine.save_option(save)
   if not (save or machine.spares_save(state)) then machine.refuse_save("that point", "Do it") end
@@ -53,11 +52,11 @@ local function go(target, save, back)
   local content, played, said = battery.look().content, back and play_since(target) or 0, ""
   if played > 0 then said = (", and %s of the person's play"):format(counted(played, "frame")) end
   -- A new change ends what redo can bring back, so the longest play that a run of undos takes is also put on disk.
-  local rescue = played > 0 and home and Player.plan(home).base.state
+  local rescue = played > 0 and home and past.plan(home).base.state
   if rescue and played > (now.undone[1] and now.rescued or 0) and pcall(states.store, RESCUE, rescue) then
     now.rescued, said = played, ('%s, which the state "%s" has'):format(said, RESCUE)
   end
-  if not plan.base.state then plan = Player.plan(target, true) or error("that point has just been forgotten", 0) end
+  if not plan.base.state then plan = past.plan(target, true) or error("that point has just been forgotten", 0) end
   travel.make(home, function(player)
     player:play(plan)
     return target

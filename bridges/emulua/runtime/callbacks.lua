@@ -147,10 +147,11 @@ function callbacks.all()
 end
 
 ---Have just these. Spawned work cannot go on from where it was ended, so it starts again.
----@param wanted table<Callback, true>
+---@param wanted table<Callback, integer> how often each has run in the middle of this frame
 function callbacks.become(wanted)
   callbacks.remove_where(function(callback) return not wanted[callback] end)
-  for callback in pairs(wanted) do
+  for callback, fired in pairs(wanted) do
+    callback.fired_in, callback.nth = timeline.frames, fired
     if callback.removed and not by_id[callback.id] then
       callback.failures = 0
       enlist(callback)

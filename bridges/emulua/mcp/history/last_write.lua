@@ -2,7 +2,7 @@
 
 local import = ...
 local host = import("base.host")
-local Player = import("history.player")
+local past = import("history.past")
 local recorder = import("history.recorder")
 local access = import("machine.access")
 local capabilities = import("machine.capabilities")
@@ -176,7 +176,7 @@ function Hunt:search(player, position)
   ---@type Gap?, integer?
   local gap, gap_end
   while true do
-    local plan = Player.plan(position)
+    local plan = past.plan(position)
     if not plan then
       self.note = ("no write since frame %d, where the history begins"):format(self.clear_to)
       return position
