@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Emulator:
     """A connection to one emulator. Use it in a `with` block, or call `close`."""
 
-    def __init__(self, client: Client, emulator: str | None, launched: "Launched | None" = None) -> None:
+    def __init__(self, client: Client, emulator: str | None, launched: Launched | None = None) -> None:
         self.client, self._launched = client, launched
         card = client.choose(emulator)
         client.stay_with(card)

@@ -26,7 +26,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def emulator(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator["emulua.Emulator"]:
+def emulator(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[emulua.Emulator]:
     """A fresh emulator of this test's own, so tests can run in parallel."""
     config, marker = request.config, request.node.get_closest_marker("emulua")
     options = dict(zip(("rom", "emulator"), marker.args, strict=False)) | dict(marker.kwargs) if marker else {}
@@ -61,7 +61,7 @@ def _symbols(rom: Path, own: Path | None) -> bool | bytes:
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # First, so that it sees what `xfail` has made of the report.
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any]:
     report = (yield).get_result()
     if not (report.failed and _RUNNING in item.stash):
         return
@@ -75,7 +75,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         report.sections.append(("emulator", told))
 
 
-def _save_screenshot(test: str, running: "emulua.Emulator", folders: pytest.TempPathFactory) -> Path:
+def _save_screenshot(test: str, running: emulua.Emulator, folders: pytest.TempPathFactory) -> Path:
     from emulua.link.messages import Request
     from emulua.pictures import readable
 

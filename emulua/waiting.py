@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def until(look: Callable[[], T | None], seconds: float, pause: float = 0.005) -> T | None:
+def until[T](look: Callable[[], T | None], seconds: float, pause: float = 0.005) -> T | None:
     deadline = time.monotonic() + seconds
     while not (found := look()) and time.monotonic() < deadline:
         time.sleep(pause)

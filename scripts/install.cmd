@@ -2,10 +2,12 @@
 rem Installs emulua into .venv.
 setlocal
 cd /d "%~dp0.."
-if not exist .venv\Scripts\python.exe py -3 -m venv .venv
-if not exist .venv\Scripts\python.exe python -m venv .venv
-if not exist .venv\Scripts\python.exe (
-  echo emulua needs Python 3.11 or later, from python.org or the Microsoft Store. 1>&2
+set "recent=import sys; sys.exit(sys.version_info < (3, 15))"
+.venv\Scripts\python -c "%recent%" 2>nul || (py -3 -c "%recent%" 2>nul && py -3 -m venv --clear .venv)
+.venv\Scripts\python -c "%recent%" 2>nul || (python -c "%recent%" 2>nul && python -m venv --clear .venv)
+.venv\Scripts\python -c "%recent%" 2>nul
+if errorlevel 1 (
+  echo emulua needs Python 3.15 or later, from python.org or the Microsoft Store. 1>&2
   exit /b 1
 )
 

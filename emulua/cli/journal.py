@@ -38,7 +38,7 @@ def _span(context: click.Context, parameter: click.Parameter, text: str | None) 
     return int(match[1]), int(match[2] or match[1])
 
 
-def _journal() -> "Journal":
+def _journal() -> Journal:
     from emulua.journal.reader import Journal
 
     return Journal(Home().journal())
@@ -65,14 +65,14 @@ def log(
     journal = _journal()
     single = calls is not None and calls[0] == calls[1]
 
-    def wanted(entry: "Entry") -> bool:
+    def wanted(entry: Entry) -> bool:
         return (
             not (errors and entry.outcome == "ok")
             and emulator in (None, entry.emulator, entry.kind)
             and (not grep or grep.casefold() in f"{entry.description}\n{entry.code}\n{entry.shown()}".casefold())
         )
 
-    def display(entries: list["Entry"], header: bool) -> None:
+    def display(entries: list[Entry], header: bool) -> None:
         if as_json:
             for entry in entries:
                 click.echo(json.dumps(asdict(entry)))
@@ -139,8 +139,8 @@ def replay(calls: tuple[int, int], check: bool, any_rom: bool, edit: bool, **tar
 
 
 def _check_connected(
-    live: "Emulator", follow: Callable[["Emulator", "Reload"], "Difference | None"], symbols: bytes | None
-) -> "Difference | None":
+    live: Emulator, follow: Callable[[Emulator, Reload], Difference | None], symbols: bytes | None
+) -> Difference | None:
     from emulua.replay import stage
 
     with stage.twin(live, symbols) as twin:
@@ -155,8 +155,8 @@ def _check_connected(
 
 
 def _follow(
-    steps: list["Step"], journal: "Journal", emulator: "Emulator", reload: "Reload", check: bool, any_rom: bool
-) -> "Difference | None":
+    steps: list[Step], journal: Journal, emulator: Emulator, reload: Reload, check: bool, any_rom: bool
+) -> Difference | None:
     """Carry out a plan, as far as its first problem."""
     from emulua.replay import plan, stage
     from emulua.replay.run import Difference, difference, run_again

@@ -19,7 +19,7 @@ _timeout = click.option("--timeout-ms", type=int, default=10_000, help="Stop a s
 @click.command()
 @options.transport
 @options.unsafe
-def serve(transport: "Transport | None", unsafe: bool) -> None:
+def serve(transport: Transport | None, unsafe: bool) -> None:
     """Be an MCP server on standard input and output."""
     from emulua import server
     from emulua.client import Client

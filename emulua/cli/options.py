@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from emulua.api import Emulator
     from emulua.link.transport import Transport
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 CLIENTS = ("claude-code", "claude-desktop", "cursor", "vscode", "codex")
 
@@ -20,7 +19,7 @@ unsafe = click.option("--unsafe", is_flag=True, help="Lift the sandbox: Lua can 
 _rom = click.option("--rom", type=click.Path(path_type=Path), help="Use a throw-away emulator on this ROM.")
 
 
-def target(command: F) -> F:
+def target[F: Callable[..., Any]](command: F) -> F:
     """The options that `open_target` takes."""
     return _rom(emulator(transport(unsafe(command))))
 
@@ -29,10 +28,10 @@ def open_target(
     via: str,
     rom: Path | None,
     emulator: str | None,
-    transport: "Transport | None",
+    transport: Transport | None,
     unsafe: bool,
     symbols: bool | bytes = True,
-) -> "Emulator":
+) -> Emulator:
     from emulua import api
 
     if rom:

@@ -16,7 +16,7 @@ def note(text: str) -> None:
     click.secho(printable(text), err=True, dim=True)
 
 
-def result(shown: "Result") -> None:
+def result(shown: Result) -> None:
     for notice in shown.notices:
         note(f"[{notice}]")
     if shown.output:
@@ -33,7 +33,7 @@ def result(shown: "Result") -> None:
         click.echo(path)
 
 
-def result_and_trailer(shown: "Result") -> None:
+def result_and_trailer(shown: Result) -> None:
     result(shown)
     if sys.stderr.isatty():
         note(shown.trailer())

@@ -12,7 +12,7 @@ class Memory:
     battery: bool = False
     is_rom: bool = False
 
-    def part(self, start: int, size: int) -> "Memory":
+    def part(self, start: int, size: int) -> Memory:
         return replace(
             self,
             size=size,

@@ -27,7 +27,7 @@ from pathlib import Path
 _POLL_SECONDS, _CLOSE_SECONDS = 0.05, 3
 
 
-def _end(emulator: "subprocess.Popen[bytes]") -> None:
+def _end(emulator: subprocess.Popen[bytes]) -> None:
     import psutil
 
     with suppress(psutil.NoSuchProcess):
@@ -78,7 +78,7 @@ class _Guardian:
     def _files(self, ending: str = "") -> list[Path]:
         try:
             names = os.listdir(self._prefix.parent)
-        except (FileNotFoundError, PermissionError, NotADirectoryError):  # The person may have deleted the folder.
+        except FileNotFoundError, PermissionError, NotADirectoryError:  # The person may have deleted the folder.
             names = []
         own = f"{self._prefix.name}."
         return [self._prefix.with_name(name) for name in names if name.startswith(own) and name.endswith(ending)]
@@ -90,7 +90,7 @@ class _Guardian:
             _end(self._emulator) if self._grace else self._emulator.kill()
             self._emulator.wait()
 
-    def _replace(self, reloader: "subprocess.Popen[bytes]") -> None:
+    def _replace(self, reloader: subprocess.Popen[bytes]) -> None:
         import json
 
         self._close()

@@ -28,7 +28,7 @@ _UNSET: dict[str, object] = dict.fromkeys(("SAVE", "ATTACHED", "WINDOWLESS", "ID
 class Launched:
     card: Card
     home: Home
-    guardian: "subprocess.Popen[bytes]"
+    guardian: subprocess.Popen[bytes]
     #: Lines for the launch's message.
     notes: list[str] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ def variables(launch: Launch) -> dict[str, str]:
     return {f"EMULUA_{name}": str(value) for name, value in every.items()}
 
 
-def _spawn(launch: Launch, command: list[str], grace: float) -> "subprocess.Popen[bytes]":
+def _spawn(launch: Launch, command: list[str], grace: float) -> subprocess.Popen[bytes]:
     guardian = [sys.executable, "-P", str(Path(__file__).with_name("guardian.py"))]
     guardian += [str(launch.home.run / launch.folder.name), str(launch.folder)]
     _log.info("launching %r", command)
@@ -113,7 +113,7 @@ def run(launch: Launch, kind: str, command: list[str], grace: float) -> Launched
     raise error
 
 
-def _end(guardian: "subprocess.Popen[bytes]", quit_file: Path) -> None:
+def _end(guardian: subprocess.Popen[bytes], quit_file: Path) -> None:
     if guardian.poll() is None:
         # With no room for the file, or no folder, the pipe or a signal still tells it.
         with tolerate(_log, "write the file that ends an emulator", OSError):

@@ -1,7 +1,7 @@
 """What travels in packets. Everything that comes from a bridge is validated here."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -160,10 +160,7 @@ class Question(Message):
     arguments: bytes
 
 
-M = TypeVar("M", bound=Message)
-
-
-def validate(model: type[M], message: dict[str, Any]) -> M:
+def validate[M: Message](model: type[M], message: dict[str, Any]) -> M:
     try:
         return model.model_validate(message)
     except ValidationError as error:

@@ -125,7 +125,7 @@ class FileLink:
             try:
                 with open(path, "rb") as file:
                     data = file.read()
-            except (FileNotFoundError, PermissionError):
+            except FileNotFoundError, PermissionError:
                 left = deadline - time.monotonic()
                 if left <= 0:
                     return None

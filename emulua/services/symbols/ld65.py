@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from emulua.services.lines import Lines, UnusableLineError
 from emulua.services.symbols.rows import (
@@ -19,7 +19,6 @@ from emulua.services.symbols.rows import (
 from emulua.services.symbols.source_lines import Span
 
 _Record = dict[str, str]
-_T = TypeVar("_T")
 
 HEADING = re.compile(r"version\s+major=")
 _FIELD = re.compile(r'(?<!\w)(\w++)=(?:"([^"]*+)"|([^,\s]*+))')
@@ -111,7 +110,7 @@ class _DebugFile:
                 by_address.append(Span(segment.start + start, segment.start + start + size, path, line))
         return Found(self._names(), by_address, by_offset)
 
-    def _each(self, kind: str, convert: Callable[[_Record], _T]) -> Iterator[_T]:
+    def _each[T](self, kind: str, convert: Callable[[_Record], T]) -> Iterator[T]:
         for number, line in self._texts[kind]:
             try:
                 yield convert({key: quoted or plain for key, quoted, plain in _FIELD.findall(line)})
@@ -120,7 +119,7 @@ class _DebugFile:
             except UnusableLineError as error:
                 self._lines.skip(number, str(error))
 
-    def _by_id(self, kind: str, convert: Callable[[_Record], _T]) -> dict[str, _T]:
+    def _by_id[T](self, kind: str, convert: Callable[[_Record], T]) -> dict[str, T]:
         return dict(self._each(kind, lambda record: (record["id"], convert(record))))
 
     def _check_whole(self) -> None:

@@ -157,8 +157,8 @@ end
 function Hunt:look_closer(player, plan, found)
   if found.event or not self.watched or self.watched == "always" and not found.touch then return found end
   local closer = self:run(player, plan, found) or found
-  if closer.touch and not closer.touch.row.count and not found.nth then return self:look_closer(player, plan, closer) end
-  return closer
+  local passed_over = closer.touch and not closer.touch.row.count and not found.nth
+  return passed_over and self:look_closer(player, plan, closer) or closer
 end
 
 ---@param gap Gap
