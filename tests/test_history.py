@@ -27,7 +27,9 @@ def test_a_bad_write_to_a_running_game_is_undone_with_the_play_since(name, tmp_p
         assert """frames of the person's play, which the state "before undo" has""" in undone.stderr
         assert rig.run(f"mcp.read({SPARE})").value == 1
         assert not rig.run("return").reply.held
-        assert "redid" in cli(rig.home, "undo", "--redo").stderr
+        now = rig.run("mcp.frame()").value
+        wait_for(lambda: rig.run("mcp.frame()").value > now + 3)
+        assert 'which the state "before undo 2" has' in cli(rig.home, "undo", "--redo").stderr
         assert rig.run(f"mcp.read({SPARE})").value == 2
         assert rig.run(f"mcp.undo() mcp.load_state('before undo') return mcp.read({SPARE})").value == 2
 

@@ -94,4 +94,11 @@ function text.sorted_keys(set)
   return keys
 end
 
+---@param count integer
+---@param noun string
+---@return string
+function text.counted(count, noun)
+  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
 return text

@@ -36,7 +36,7 @@ function Player.new()
   return setmetatable({ live = {}, ghosts = {} }, Player)
 end
 
-local function diverged()
+function Player.diverged()
   error(("the game did not run as it had before, in frame %d; something that is not recorded has a part in it, such as"
     .. " a clock or another script"):format(timeline.frame()), 0)
 end
@@ -104,7 +104,7 @@ function Player:reach(moment)
   if not pin or moment.frame < self.plan.base.frame then return end
   if (timeline.at_instruction or host.adapter.whole_instructions) and is_at(pin) then return end
   local where = pin.pc and { addresses = { pin.pc }, length = 1, period = 1 << 32 }
-  if not timeline.run_to(where, function() return recorder.stop_key() == pin.key end, 1) then diverged() end
+  if not timeline.run_to(where, function() return recorder.stop_key() == pin.key end, 1) then self.diverged() end
 end
 
 ---@private
@@ -145,7 +145,7 @@ function Player:play(plan, visitor)
     local goal = events[index] or plan.target
     self:reach(goal)
     while events[self.cursor] and self.cursor <= index do
-      if events[self.cursor].callback then diverged() end -- Its ghost was not called.
+      if events[self.cursor].callback then self.diverged() end -- Its ghost was not called.
       self:apply(events[self.cursor])
     end
   until goal == plan.target

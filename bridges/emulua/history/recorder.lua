@@ -7,6 +7,7 @@
 
 local import = ...
 local host = import("base.host")
+local limits = import("base.limits")
 local text = import("base.text")
 local store = import("history.store")
 local tape = import("history.tape")
@@ -127,7 +128,7 @@ function changes.jumped(cause, state)
 end
 
 ---@param pictured? boolean
----@return State? state nil if the emulator cannot save just here, or will not
+---@return State|false|nil state nil if the emulator cannot save just here; false if it has failed to
 local function capture(pictured)
   local needs = host.adapter.states_need
   if needs and (needs == "instruction") ~= timeline.at_instruction then return nil end
@@ -137,7 +138,7 @@ local function capture(pictured)
     bring_back()
     return saved, result
   end)
-  return ok and state or nil
+  return ok and state
 end
 
 ---@param state State
@@ -225,6 +226,7 @@ function recorder.enter(origin, position)
   local entry = { call = call.replays or call.seq, label = origin.label, position = position }
   now.changer, now.entries[#now.entries + 1], now.tries = origin.part or call, entry, 0
   if now.undone[1] then now.undone = {} end
+  if #now.entries > limits.undo_calls then table.remove(now.entries, 1) end
   return entry
 end
 
@@ -255,7 +257,7 @@ local function keep_up(now)
   end
   if now.tries >= MOST_MENDS and math.abs(timeline.frames - now.tried_at) < every then return end
   local state = capabilities.has("states") and capture()
-  if not (now.segment and state) then now.tries, now.tried_at = now.tries + 1, timeline.frames end
+  if not now.segment or state == false then now.tries, now.tried_at = now.tries + 1, timeline.frames end
   if state then
     begin(state).passing = true
   elseif state == nil and not timeline.at_instruction then

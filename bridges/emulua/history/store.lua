@@ -107,7 +107,6 @@ local stuck_at = 0
 ---Call when the tape has grown.
 function store.review()
   local now = tape.now
-  if #now.entries > limits.undo_calls then table.remove(now.entries, 1) end
   if now.bytes <= limits.history_bytes then stuck_at = 0 end
   if now.bytes <= math.max(limits.history_bytes, stuck_at) then return end
   sweep(now)

@@ -89,7 +89,6 @@ local timeline = import("runtime.timeline")
 ---@field tried_at number
 ---@field floor? integer the serial of the segment that begins at the hold's checkpoint
 ---@field persons? string the digest of the person's save after the last undo
----@field rescued? integer frames of the person's play in the state that an undo has stored
 
 local tape = {
   ---@type Reel

@@ -78,7 +78,8 @@ local function travel(trip)
     if player.loaded and not (trip.arrived or is_home) then pcall(strand) end
   end)
   local ok, problem = pcall(tasks.run_until, function() return trip.cancelled end, function()
-    trip.arrived = trip.body(player)
+    local position = trip.body(player)
+    trip.arrived = not trip.cancelled and position or nil
   end)
   trip.problem = not ok and problem or nil
   if trip.arrived or not player.moved then return end
@@ -93,7 +94,7 @@ function trips.make(trip)
   trip.task, trips.current = { origin = tasks.current.origin }, trip
   local _ <close> = tasks.defer(function() trip.cancelled = true end)
   tasks.await(function() return trip.task.done end)
-  if trip.problem then error(trip.problem, 0) end
+  if trip.problem or trip.task.stop then error(trip.problem or trip.task.stop, 0) end
 end
 
 ---Give the trip its turn.
@@ -122,5 +123,10 @@ function trips.abandon()
   tasks.stop(trip.task, "the bridge cannot wait")
   trips.current = nil
 end
+
+host.on_game_change(function()
+  if trips.current then tasks.stop(trips.current.task, "the game was changed") end
+  trips.current = nil
+end)
 
 return trips

@@ -7,9 +7,7 @@ local recorder = import("history.recorder")
 local tape = import("history.tape")
 local battery = import("machine.battery")
 local capabilities = import("machine.capabilities")
-local machine = import("machine.state")
 local travel = import("mcp.history.travel")
-local states = import("mcp.states")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
@@ -18,59 +16,9 @@ local check = import("values.check")
 
 local history = {}
 
-local RESCUE, NAMED_CALLS = "before undo", 5
+local counted = text.counted
 
----@param count integer
----@param noun string
----@return string
-local function counted(count, noun)
-  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
-end
-
----Frames of the person's play that going to a position takes back.
----@param target Position
----@return integer
-local function play_since(target)
-  local now = tape.now
-  local here = tape.here()
-  local played = tape.played(here or now.left, not here and now.gap or nil, timeline.frame())
-  return math.max(played - target.segment.played, 0)
-end
-
----Put the game at a position, by the battery rule of docs/saves.md.
----@param target Position
----@param save any
----@param back? boolean the target lies in the past
----@return Position? home where it was
----@return string said of the person's play that went with it
-local function go(target, save, back)
-  local now, plan = tape.now, assert(past.plan(target, true))
-  local state = plan.base.state --[[@as State]]
-  save = machine.save_option(save)
-  if not (save or machine.spares_save(state)) then machine.refuse_save("that point", "Do it") end
-  local home = recorder.mark(true)
-  local content, played, said = battery.look().content, back and play_since(target) or 0, ""
-  if played > 0 then said = (", and %s of the person's play"):format(counted(played, "frame")) end
-  -- A new change ends what redo can bring back, so the longest play that a run of undos takes is also put on disk.
-  local rescue = played > 0 and home and past.plan(home).base.state
-  if rescue and played > (now.undone[1] and now.rescued or 0) and pcall(states.store, RESCUE, rescue) then
-    now.rescued, said = played, ('%s, which the state "%s" has'):format(said, RESCUE)
-  end
-  if not plan.base.state then plan = past.plan(target, true) or error("that point has just been forgotten", 0) end
-  travel.make(home, function(player)
-    player:play(plan)
-    return target
-  end)
-  tasks.current.drives = true
-  local after = battery.look()
-  if save == "keep" and after.content ~= content then
-    battery.write(content)
-    output.notice("battery memory was kept as it is, and differs from what it was then")
-  elseif save == "restore" then
-    after.persons = state.persons or after.digest
-  end
-  return home, said
-end
+local NAMED_CALLS = 5
 
 ---@param entries Entry[] oldest first
 ---@return string
@@ -119,8 +67,7 @@ function history.undo(count, options)
     error(("no state from just before %s is kept; mcp.undo(%d) goes further back"):format(named({ entries[first] }),
       most), 0)
   end
-  local home, said = go(target --[[@as Position]], save, true)
-  travel.looked_at(target)
+  local home, play = travel.go(target --[[@as Position]], save)
   tasks.atomic(function()
     local taken = table.move(entries, first, #entries, 1, {})
     for _ = 1, wanted do
@@ -129,7 +76,7 @@ function history.undo(count, options)
       now.undone[#now.undone + 1] = entry
     end
     now.changer, now.persons = nil, battery.look().persons
-    output.notice(("undid %s%s"):format(named(taken), said))
+    output.notice(("undid %s%s"):format(named(taken), play and ", and " .. play or ""))
   end)
   return wanted
 end
@@ -150,9 +97,8 @@ function history.redo(count, options)
     error(("no state from just after %s is kept"):format(named({ last })), 0)
   end
   -- The save that an undo has taken away comes back unasked, unless the person has made another since.
-  local played = play_since(undone[#undone].position or last.after)
-  go(last.after, save or battery.look().persons == now.persons and "restore" or nil)
-  travel.looked_at(last.after)
+  save = save or battery.look().persons == now.persons and "restore" or nil
+  local _, play = travel.go(last.after, save, undone[#undone].position)
   tasks.atomic(function()
     local taken = {}
     for index = 1, wanted do
@@ -160,8 +106,7 @@ function history.redo(count, options)
       now.entries[#now.entries + 1], taken[index].after = taken[index], nil
     end
     now.changer, now.persons = nil, battery.look().persons
-    output.notice(("redid %s%s"):format(named(taken),
-      played > 0 and (", in place of %s of the person's play"):format(counted(played, "frame")) or ""))
+    output.notice(("redid %s%s"):format(named(taken), play and ", in place of " .. play or ""))
   end)
   return wanted
 end
@@ -206,10 +151,10 @@ function history.rewind(frames, options)
     refuse_rewind(frames)
   end
   travel.require_leave("rewind")
-  local home, said = go(target, save, true)
-  travel.looked_at(target)
+  local home, play = travel.go(target, save)
   recorder.enter(tasks.current.origin, home)
-  output.notice(("rewound %s%s; it can go back %d more"):format(counted(frames, "frame"), said, (reach())))
+  output.notice(("rewound %s%s; it can go back %d more"):format(counted(frames, "frame"),
+    play and ", and " .. play or "", (reach())))
   return timeline.frame()
 end
 

@@ -169,44 +169,54 @@ local function jump_in_words(gap, frame)
   return ("%s %s at frame %d"):format(gap.call and "call #" .. gap.call or "the person", what, frame)
 end
 
+---The place is not as it is now at the end of a part of the tape, though no later part has a write.
+---@param position Position that end
+---@param bytes string
+---@param later Segment that begins after it
+function Hunt:blame_gap(position, bytes, later)
+  local gap = later.gap
+  if gap and (gap.free or not gap.call) then
+    self.note = ("it changed between frames %d and %d, which snippets did not run; mcp.hold() keeps the game from"
+      .. " running between calls"):format(position.frame, later.frame)
+  else
+    self.found = { frame = position.frame, event = gap, old = bytes, new = self.present }
+  end
+end
+
 ---@param player Player
----@param position Position
+---@param home Position
 ---@return Position? oldest that it has looked at
-function Hunt:search(player, position)
-  ---@type Gap?, integer?
-  local gap, gap_end
-  while true do
-    local plan = past.plan(position)
-    if not plan then
-      self.note = ("no write since frame %d, where the history begins"):format(self.clear_to)
-      return position
-    end
-    local base = plan.base
+function Hunt:search(player, home)
+  ---@type Position, Segment?
+  local position, later = home, nil
+  for plan in function() return past.plan(position) end do
+    local gap = later and later.gap
     if gap or self:may_lie_in(plan) then
       local found, bytes = self:run(player, plan)
-      if gap and bytes ~= self.present and self.compared then
-        self.found = gap.call and not gap.free
-          and { frame = position.frame, event = gap, old = bytes, new = self.present } or nil
-        self.note = not self.found and ("it changed between frames %d and %d, which snippets did not run; mcp.hold()"
-          .. " keeps the game from running between calls"):format(position.frame, gap_end) or nil
-        return position
-      elseif gap then
-        self.note = ("frames %d to %d were not recorded, and left it as it was"):format(position.frame, gap_end)
+      if self.compared and bytes ~= self.present then
+        if not later then player.diverged() end
+        if gap or not self.addresses then
+          self:blame_gap(position, bytes, later --[[@as Segment]])
+          return position
+        end
+        self.addresses = nil -- Something that is no store has changed it, in a part that was passed over.
+        return self:search(player, home)
+      elseif later and gap and later.frame > position.frame then
+        self.note = ("frames %d to %d were not recorded, and left it as it was"):format(position.frame, later.frame)
       end
       self.found = found and self:look_closer(player, plan, found)
       if found then return position end
     end
-    self.clear_to, gap, gap_end = base.frame, base.gap, base.frame
-    local parent = base.parent
-    if not parent then
-      self.note = ("no write since frame %d, where the history begins"):format(self.clear_to)
+    later, self.clear_to = plan.base, plan.base.frame
+    if not later.parent then break end
+    position = later.parent
+    if later.gap and later.gap.jump then
+      self.note = "no write since " .. jump_in_words(later.gap, later.frame)
       return position
-    elseif gap and gap.jump then
-      self.note = "no write since " .. jump_in_words(gap, base.frame)
-      return parent
     end
-    position = parent
   end
+  self.note = ("no write since frame %d, where the history begins"):format(self.clear_to)
+  return position
 end
 
 ---@param bytes? string

@@ -1,9 +1,14 @@
 -- What the functions that go into the past share.
 
 local import = ...
+local text = import("base.text")
+local past = import("history.past")
+local recorder = import("history.recorder")
 local tape = import("history.tape")
 local trips = import("history.trips")
 local audit = import("link.audit")
+local battery = import("machine.battery")
+local machine = import("machine.state")
 local states = import("mcp.states")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
@@ -46,6 +51,53 @@ end
 ---@param body fun(player: Player): Position?
 function travel.make(home, body)
   trips.make({ home = home, body = body, strand = strand })
+end
+
+---For each named state that keeps the person's play, how many frames of it. The shortest gives way to a new one.
+local rescued = { 0, 0, 0, 0, 0 }
+
+---A new change ends what redo can bring back, so play that is about to go is also put on disk.
+---@param home? Position
+---@param since Position
+---@return string? play in words, if there is any
+local function rescue_play(home, since)
+  local now, here = tape.now, tape.here()
+  local frames = tape.played(here or now.left, not here and now.gap or nil, timeline.frame()) - since.segment.played
+  if frames <= 0 then return nil end
+  local play, slot = text.counted(frames, "frame") .. " of the person's play", 1
+  for index, length in ipairs(rescued) do slot = length < rescued[slot] and index or slot end
+  local name = "before undo" .. (slot > 1 and " " .. slot or "")
+  if not (home and pcall(states.store, name, past.plan(home).base.state)) then return play end
+  rescued[slot] = frames
+  return ('%s, which the state "%s" has'):format(play, name)
+end
+
+---Put the game at a position, by the battery rule of docs/saves.md.
+---@param target Position
+---@param save any
+---@param fork? Position where the ways to the present and to the target part, if not at the target
+---@return Position? home where it was
+---@return string? play of the person's that went with it
+function travel.go(target, save, fork)
+  save = machine.save_option(save)
+  local home = recorder.mark(true)
+  local plan = past.plan(target, true) or error("that point has just been forgotten", 0)
+  local state = plan.base.state --[[@as State]]
+  if not (save or machine.spares_save(state)) then machine.refuse_save("that point", "Do it") end
+  local content, play = battery.look().content, rescue_play(home, fork or target)
+  travel.make(home, function(player)
+    player:play(plan)
+    return target
+  end)
+  travel.looked_at(target)
+  local after = battery.look()
+  if save == "keep" and after.content ~= content then
+    battery.write(content)
+    output.notice("battery memory was kept as it is, and differs from what it was then")
+  elseif save == "restore" then
+    after.persons = state.persons or after.digest
+  end
+  return home, play
 end
 
 return travel
