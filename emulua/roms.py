@@ -5,8 +5,10 @@ import logging
 import lzma
 import os
 import shutil
+import stat
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from emulua.errors import EmuluaError
@@ -37,9 +39,10 @@ def locate(rom: Path) -> Path:
     if "\0" in str(rom):
         raise EmuluaError("the ROM's path holds a NUL character")
     rom = Path(os.path.abspath(os.path.expanduser(rom)))
-    if not rom.is_file():
-        raise EmuluaError(f"there is no ROM file at {rom}")
-    return rom
+    with suppress(FileNotFoundError, NotADirectoryError):  # Any other error names its cause.
+        if stat.S_ISREG(rom.stat().st_mode):
+            return rom
+    raise EmuluaError(f"there is no ROM file at {rom}")
 
 
 def read(rom: Path) -> tuple[str, bytes | None]:

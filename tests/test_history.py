@@ -11,7 +11,7 @@ from tests.hosts import GAMES, HOSTS, RUNNERS, wait_for
 from tests.rigs import WINDOWS, at_home, each, rig_on
 from tests.session import IMPORT, cli
 
-EVERY_HOST = each([*HOSTS, *RUNNERS, "libretro", "retroarch"])
+EVERY_HOST = each([*HOSTS, *RUNNERS, "libretro"])
 SPARE = 0xD000
 
 
@@ -115,6 +115,25 @@ def test_a_game_that_has_hung_is_rescued(name, tmp_path):
         assert rig.run(count).value == 0
         rig.run("mcp.undo(2)")
         assert rig.run(count).value == 3
+
+
+@pytest.mark.parametrize("name", each(["retroarch"]))
+def test_where_states_disturb_undo_puts_the_old_bytes_back(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        look = f"return mcp.read({SPARE}), mcp.read({SPARE + 1}), #mcp.callbacks()"
+        rig.boot().run(f"mcp.write({SPARE}, {{1, 1}}) mcp.save_state('ones')")
+        rig.run(f"mcp.write({SPARE}, {{2, 2}}) mcp.freeze({SPARE}, 3) mcp.wait(2)")
+        rig.run(f"mcp.write({SPARE + 1}, 4) mcp.clear() mcp.load_state('ones') mcp.write({SPARE}, 5)")
+        assert rig.run(f"mcp.undo() {look}").values == (3, 2, 1)
+        undone = rig.run(f"mcp.undo() {look}")
+        assert undone.values == (1, 1, 0)
+        assert "frames that have run stay" in undone.notices[0]
+        assert rig.run(f"mcp.redo(2) {look}").values == (5, 1, 0)
+        rig.run("mcp.write(0, 7, 'u8', 'sram')")
+        rig.person_saves(3)
+        assert 'save = "keep"' in rig.attempt("mcp.undo(2)").text
+        rig.run("mcp.undo(2, {save = 'keep'})")
+        assert rig.saved() == 3
 
 
 @pytest.fixture

@@ -39,6 +39,7 @@ def test_what_is_missing_raises_and_names_an_emulator_that_has_it(home, tmp_path
         "step": "mcp.step()",
         "coverage": "mcp.coverage()",
         "reset": "mcp.reset()",
+        "rewind": "mcp.rewind(1)",
     }
     with bare(home, tmp_path, "psx") as rig:
         assert rig.run("mcp.info().capabilities").value == dict.fromkeys(calls, False)

@@ -5,6 +5,7 @@ import pytest
 from tests.rigs import NATIVE
 
 GAME_BOY = pytest.mark.systems("gb")
+pytestmark = pytest.mark.only("mgba", "mesen", "bizhawk", "libretro")
 STATE = "mcp.read('health'), mcp.read('frames', 'u16'), mcp.frame(), #mcp.callbacks()"
 
 

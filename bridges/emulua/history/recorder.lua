@@ -4,11 +4,13 @@
 -- * It never fails a change or a wait. Without a state, the tape has a gap.
 -- * It moves the game only as `mcp.save_state` would, and only for a change that could not be undone otherwise.
 -- * Nothing is recorded of a game that runs freely.
+-- * Where frames cannot be run again, no segment is ever open, and calls have inverses.
 
 local import = ...
 local host = import("base.host")
 local limits = import("base.limits")
 local text = import("base.text")
+local inverses = import("history.inverses")
 local store = import("history.store")
 local tape = import("history.tape")
 local capabilities = import("machine.capabilities")
@@ -122,7 +124,7 @@ function changes.jumped(cause, state)
     gap.jump = cause --[[@as "load"|"reset"]]
     blame(gap)
   end
-  if not state or changes.firing then return end
+  if not (state and host.adapter.pad) or changes.firing then return end
   tape.begin(state)
   store.review()
 end
@@ -191,7 +193,7 @@ end
 ---@param exactly? boolean
 ---@return boolean
 local function is_near(now, exactly)
-  local base = now.segment and host.adapter.pad and now.base
+  local base = now.segment and now.base
   if not (base and base.state) then return false end
   local clock = host.adapter.wall_clock
   local quick = host.adapter.windowless and not exactly and not (clock and tasks.on_host(clock))
@@ -233,8 +235,12 @@ end
 ---@param origin Origin
 ---@param edits? boolean
 local function first_change(origin, edits)
-  local entry = not tape.now.muted and capabilities.has("states") and recorder.enter(origin)
+  local entry = not tape.now.muted and host.loaded and recorder.enter(origin)
   if not entry then return end
+  if not capabilities.has("rewind") then
+    entry.inverses = inverses.new()
+    return
+  end
   entry.position = recorder.mark(edits)
   if not (entry.position or edits) then capture_soon(entry) end
   store.review()
@@ -247,6 +253,12 @@ function changes.before(edits)
   if tape.now.changer ~= (origin.part or origin.call) then first_change(origin, edits) end
 end
 
+function changes.replacing(region, offset, length)
+  local now, task = tape.now, tasks.current
+  if changes.recording or now.muted or not (task and task.is_call) then return end
+  if now.changer == (task.origin.part or task.origin.call) then inverses.keep(region, offset, length) end
+end
+
 ---@param now Reel
 local function keep_up(now)
   local base = now.segment and now.base
@@ -256,10 +268,10 @@ local function keep_up(now)
     if now.since < MOST_EVENTS and (frames < every or frames < #base.state.data // STATE_BYTES_A_FRAME) then return end
   end
   if now.tries >= MOST_MENDS and math.abs(timeline.frames - now.tried_at) < every then return end
-  local state = capabilities.has("states") and capture()
+  local state = capture()
   if not now.segment or state == false then now.tries, now.tried_at = now.tries + 1, timeline.frames end
   if state then
-    begin(state).passing = true
+    begin(state --[[@as State]]).passing = true
   elseif state == nil and not timeline.at_instruction then
     capture_soon()
   end
@@ -276,12 +288,13 @@ function recorder.prepare(task, driven, free)
   if plays and now.changer ~= (task.origin.part or task.origin.call) then first_change(task.origin) end
   free = free and not (task or driven)
   if awaited then awaited.free = free end
-  if free or not host.adapter.pad then
-    local gap = tape.close()
-    gap.free = gap.free or not plays
-    return
+  if free then
+    tape.close().free = true
+  elseif (plays or driven) and (now.segment or capabilities.has("rewind")) then
+    keep_up(now)
+  elseif plays and now.changer == (task.origin.part or task.origin.call) then
+    (now.entries[#now.entries].inverses or {}).ran = true
   end
-  if plays or driven then keep_up(now) end
   if now.segment and now.pin then
     local last = now.segment.events[#now.segment.events]
     -- An event with nothing in it says that the game stood here. Only a frame's last stop matters.
@@ -298,7 +311,7 @@ end
 ---The hold's checkpoint has been taken. What lies before it, a replay will not have.
 ---@param state State
 function recorder.anchor(state)
-  if not tape.now.muted then tape.now.floor = begin(state).serial end
+  if host.adapter.pad and not tape.now.muted then tape.now.floor = begin(state).serial end
 end
 
 ---Record nothing until the result is called, with the machine back where it is now.

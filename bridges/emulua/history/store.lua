@@ -74,17 +74,17 @@ local function runs_of(now, calls)
   return runs
 end
 
----Drop every second state but for the newest.
+---Drop every second state, oldest first, as far as is needed.
 ---@param now Reel
 ---@return boolean thinned
 local function thin(now)
-  local runs, changed = runs_of(now, SAFE_CALLS), {}
-  for index = 1, #now.segments * 3 // 4 do
+  local runs, changed, excess = runs_of(now, SAFE_CALLS), {}, now.bytes - limits.history_bytes * TIDY_TO
+  for index = 1, #now.segments - 2 do
     local segment = now.segments[index]
     local run, before = runs[segment], not segment.gap and segment.parent and runs[segment.parent.segment]
-    if segment.state and before and not (run.needed or changed[before]) and segment.serial ~= now.floor
+    if excess > 0 and segment.state and before and not (run.needed or changed[before])
       and run.last - before.first.frame <= LONGEST_RUN then
-      segment.state, changed[run] = nil, true
+      segment.state, changed[run], excess = nil, true, excess - tape.size_of(segment.state)
     end
   end
   return next(changed) ~= nil
@@ -110,7 +110,7 @@ function store.review()
   if now.bytes <= limits.history_bytes then stuck_at = 0 end
   if now.bytes <= math.max(limits.history_bytes, stuck_at) then return end
   sweep(now)
-  while now.bytes > limits.history_bytes * TIDY_TO and thin(now) do sweep(now) end
+  while thin(now) do sweep(now) end
   forget_oldest(now, SAFE_CALLS)
   sweep(now)
   if now.bytes > limits.history_bytes then

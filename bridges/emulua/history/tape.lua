@@ -70,12 +70,14 @@ local timeline = import("runtime.timeline")
 ---@field label string
 ---@field position? Position before it; nil if no state could be made there
 ---@field after? Position for one that has been undone
+---@field inverses? Inverses in place of those, where frames cannot be run again
 
 ---@class Reel: Moment where the recording is
 ---@field segments Segment[] oldest first
 ---@field entries Entry[] oldest first
 ---@field undone Entry[] the next to be redone last
 ---@field bytes integer
+---@field kept_bytes? integer of the inverses, at most
 ---@field segment? Segment the open one
 ---@field left? Position while none is open
 ---@field gap Gap likewise

@@ -187,6 +187,7 @@ function machine.load(state, save, any_rom)
   local safe = save or machine.spares_save(state)
   if not safe and state.battery then refuse() end
   changes.before(true)
+  changes.replacing()
   if not safe then return load_if_battery_is_same(state) end
   if load(state, save) then output.notice("battery memory was kept as it is, and differs from the state's") end
 end

@@ -52,10 +52,11 @@ end
 ---@param data string
 ---@return Patch? patch for ROM
 function writes.put(region, offset, data)
+  changes.before(true)
+  if not region.is_rom then changes.replacing(region, offset, #data) end
   if not region.name then
     return writes.around(region, offset, #data, function() raw.write(region, offset, data) end, #data)
   end
-  changes.before(true)
   battery.protect(region.battery and "write" or nil)
   if region.is_rom then return patches.apply(region, offset, data) end
   if not changes.recording then return raw.write(region, offset, data) end

@@ -33,10 +33,16 @@ local changes = {
   firing = nil,
 }
 
--- history/recorder.lua replaces these four.
+-- history/recorder.lua replaces these five.
 
 ---@param _edits? boolean the change is to the machine or the ROM
 function changes.before(_edits) end
+
+---Call after `changes.before`, with the memory that is about to be written, or with nothing before a load.
+---@param _region? Region
+---@param _offset? integer
+---@param _length? integer
+function changes.replacing(_region, _offset, _length) end
 
 ---@param _event Event what has just been changed
 function changes.note(_event) end

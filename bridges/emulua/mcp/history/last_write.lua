@@ -284,7 +284,7 @@ return function(where, extent)
   travel.looked_at(oldest)
   local hit = hunt.found and hunt:result() or false
   if hunt.watched == "at a change" and not (hunt.found or {}).event then
-    hunt.note = (hunt.note and hunt.note .. "; " or "") .. "a write that changed nothing is unseen here"
+    output.notice("a write that changed nothing is unseen here; an emulator that emulua launches sees it")
   end
   if hunt.note then return hit, hunt.note end
   return hit

@@ -74,12 +74,11 @@ end
 
 ---Put the game at a position, by the battery rule of docs/saves.md.
 ---@param target Position
----@param save any
+---@param save? "keep"|"restore"
 ---@param fork? Position where the ways to the present and to the target part, if not at the target
 ---@return Position? home where it was
 ---@return string? play of the person's that went with it
 function travel.go(target, save, fork)
-  save = machine.save_option(save)
   local home = recorder.mark(true)
   local plan = past.plan(target, true) or error("that point has just been forgotten", 0)
   local state = plan.base.state --[[@as State]]
