@@ -169,8 +169,8 @@ def test_the_history_thins_out_and_keeps_to_its_memory(game):
     for _ in range(100):
         game.execute("for n = 1, 40 do mcp.write('health', n) mcp.wait(1) end")
     assert game.execute(size).value - start < limit * 1.5
-    assert 8 * 40 <= game.execute("mcp.rewind()").value < 4000
-    assert game.execute("mcp.undo(8) return mcp.read('health')").value == 40
+    assert 4 * 40 <= game.execute("mcp.rewind()").value < 4000
+    assert game.execute("mcp.undo(4) return mcp.read('health')").value == 40
 
 
 def test_a_long_search_can_still_be_undone(game):

@@ -9,6 +9,11 @@ pytestmark = pytest.mark.only("mgba", "mesen", "bizhawk", "libretro")
 STATE = "mcp.read('health'), mcp.read('frames', 'u16'), mcp.frame(), #mcp.callbacks()"
 
 
+def last_line(lua, code):
+    """Notices come before it."""
+    return lua.ok(code).splitlines()[-1]
+
+
 @GAME_BOY
 def test_undo_takes_back_whole_calls_and_names_them(lua):
     before = lua.ok(STATE)
@@ -146,16 +151,16 @@ def test_last_write_names_a_call_and_leaves_the_history(lua):
 @GAME_BOY
 def test_last_write_says_where_it_stopped_looking(lua):
     seq = lua.call("mcp.press('A') mcp.load_state('booted') mcp.wait(3)").counts["seq"]
-    assert lua.ok("mcp.last_write('health')").startswith(f"false\nno write since call #{seq} loaded a state at frame")
+    assert f"false\nno write since call #{seq} loaded a state at frame" in lua.ok("mcp.last_write('health')")
 
 
 @GAME_BOY
 def test_last_write_from_a_stop_looks_no_further_than_that(lua):
     lua.ok("mcp.press('A') mcp.run_until('damage_store', function() mcp.press('A') end)")
     registers = lua.ok("mcp.registers()")
-    assert lua.ok("mcp.last_write('health').value") == "93"
+    assert last_line(lua, "mcp.last_write('health').value") == "93"
     assert lua.ok("mcp.registers()") == registers
-    assert lua.ok("mcp.step() return mcp.last_write('health').value") == "86"
+    assert last_line(lua, "mcp.step() return mcp.last_write('health').value") == "86"
 
 
 @GAME_BOY
@@ -163,7 +168,10 @@ def test_last_write_takes_the_last_of_a_frames_many_writes(lua):
     lua.ok("mcp.run_until('main_loop')")
     # In place of reading the pad: store each of 0 to 255 at $D000, and return.
     lua.ok("mcp.patch('read_pad', mcp.hex('0E00 79 EA00D0 0C 20F9 C9')) mcp.wait(3)")
-    assert lua.ok("local hit = mcp.last_write(0xD000) return hit.old, hit.value, hit.registers.c") == "254\n255\n255"
+    assert (
+        last_line(lua, "local hit = mcp.last_write(0xD000) return {hit.old, hit.value, hit.registers.c}")
+        == "{254, 255, 255}"
+    )
 
 
 @GAME_BOY
