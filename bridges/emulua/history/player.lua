@@ -16,7 +16,7 @@ local timeline = import("runtime.timeline")
 ---Told how a run goes.
 ---@class Visitor
 ---@field start? fun() the state has been loaded
----@field frame? fun() one has ended
+---@field frame? fun(): boolean? one has ended; true ends the run
 ---@field before? fun(event: Event)
 ---@field after? fun(event: Event)
 
@@ -94,11 +94,12 @@ end
 
 ---@private
 ---@param moment Event|Position
+---@return true? enough the visitor has seen
 function Player:reach(moment)
   local each, target, pin = self.visitor.frame, self.plan.target, moment.pin
   while timeline.frame() < moment.frame do
     timeline.wait(each and 1 or moment.frame - timeline.frame())
-    if each then each() end
+    if each and each() then return true end
     if timeline.frame() == target.frame and target.pin and target.pin.pictured then machine.keep_picture() end
   end
   if not pin or moment.frame < self.plan.base.frame then return end
@@ -143,7 +144,7 @@ function Player:play(plan, visitor)
     local index = self.cursor
     while events[index] and events[index].callback do index = index + 1 end
     local goal = events[index] or plan.target
-    self:reach(goal)
+    if self:reach(goal) then return end
     while events[self.cursor] and self.cursor <= index do
       if events[self.cursor].callback then self.diverged() end -- Its ghost was not called.
       self:apply(events[self.cursor])

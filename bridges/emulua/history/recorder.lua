@@ -23,10 +23,8 @@ local workspace = import("runtime.workspace")
 
 local recorder = {}
 
--- Frames between two states. A window runs them again at the console's speed. Large states come further apart.
-local EVERY, EVERY_IN_A_WINDOW, STATE_BYTES_A_FRAME = 300, 120, 4096
--- Where a save moves the game, calls get no states of their own, and one is taken only as the game runs on anyway.
-local EVERY_ALONE = 60
+-- Frames between two states, which a window runs again in two seconds. Large states come further apart.
+local EVERY, STATE_BYTES_A_FRAME = 120, 4096
 -- A call needs no state of its own if it begins so near the last.
 local NEAR_FRAMES, NEAR_EVENTS = 16, 256
 -- Past so much at one moment, a state is cheaper than the events.
@@ -208,6 +206,7 @@ end
 ---@return Position?
 function recorder.mark(may_move, exactly)
   local now, task = tape.now, tasks.current
+  -- Where a save moves the game, one is taken only as the game runs on anyway.
   local state = not (now.segment and host.adapter.saves_move or is_near(now, exactly)) and capture(true)
   if state == nil and not now.segment and may_move and host.adapter.states_need == "instruction"
     and not task.atomic and coroutine.isyieldable() then
@@ -262,7 +261,7 @@ end
 ---@param now Reel
 local function keep_up(now)
   local base = now.segment and now.base
-  local every = host.adapter.saves_move and EVERY_ALONE or host.adapter.windowless and EVERY or EVERY_IN_A_WINDOW
+  local every = host.adapter.state_every or EVERY
   if base and base.state then
     local frames = now.frame - base.frame
     if now.since < MOST_EVENTS and (frames < every or frames < #base.state.data // STATE_BYTES_A_FRAME) then return end

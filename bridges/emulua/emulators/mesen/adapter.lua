@@ -15,6 +15,7 @@ local adapter = {
   states_need = "instruction",
   hooks_match_start = true,
   windowless = windowless,
+  state_every = windowless and 60 or nil,
   window_spins = not windowless,
   sockets = import("link.luasocket") or nil,
   hints = {

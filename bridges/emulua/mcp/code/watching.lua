@@ -42,6 +42,36 @@ local function watch_range(kind, place, length, fn, after)
   return watch, tells_pc
 end
 
+---@param list table[] of watches
+---@return table all to close
+local function together(list)
+  return tasks.defer(function()
+    for _, watch in ipairs(list) do local _ <close> = watch end
+  end)
+end
+
+---Hear of each write that may be to a range, without the cost of knowing its instruction.
+---@param place Place
+---@param length integer
+---@param fn function
+---@return table all to close
+function watching.roughly(place, length, fn)
+  local list, by_bytes = {}, (code.cpu().aligns or 1) == 1
+  local all = together(list)
+  list[1] = watch_range("write", place, length, function(distance, _, _, _, _, facts)
+    if distance < length and distance + (facts and facts.width or by_bytes and 1 or WIDEST) > 0 then fn() end
+  end)
+  for _, watch in ipairs(TransferWatch.all("write", targets.of(place, length))) do
+    for _, span in ipairs(watch:spans()) do
+      list[#list + 1] = watch_range("write", { address = span[1] }, span[2], function(distance, _, _, _, value)
+        watch:on_write(span[1] + distance, 1, value)
+        if not by_bytes or span[1] + distance == watch.transfer.register and watch:on_start() ~= false then fn() end
+      end)
+    end
+  end
+  return all
+end
+
 ---@param accesses Accesses
 ---@param place Place
 ---@param after? Watcher is called before an instruction that follows an access, and perhaps before others
@@ -49,9 +79,7 @@ end
 ---@return {lapsed?: string} main
 function watching.start(accesses, place, after)
   local list = {}
-  local all = tasks.defer(function()
-    for _, watch in ipairs(list) do local _ <close> = watch end
-  end)
+  local all = together(list)
   local function before_instruction(pc)
     accesses:on_instruction(pc)
     return after and accesses.latest and after(pc)

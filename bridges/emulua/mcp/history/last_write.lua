@@ -10,10 +10,9 @@ local code = import("machine.code")
 local map = import("machine.map")
 local places = import("machine.places")
 local targets = import("machine.targets")
-local Accesses = import("mcp.code.accesses")
 local TransferWatch = import("mcp.code.transfers")
-local watching = import("mcp.code.watching")
 local who = import("mcp.code.who")
+local Run = import("mcp.history.run")
 local travel = import("mcp.history.travel")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
@@ -21,55 +20,21 @@ local timeline = import("runtime.timeline")
 local marks = import("values.marks")
 local types = import("values.types")
 
----The newest write that a run has met: a touch of the game's, an event, or neither if only its effect was seen.
----@class Found
----@field frame integer
----@field touch? Touch
----@field event? {call?: integer, label?: string}
----@field nth? integer of the frame's touches
----@field late? boolean its effect has not shown yet
----@field old? string
----@field new? string
-
----@class Hunt
----@field place Place
----@field length integer
----@field number? NumberType
+---@class Hunt: Quarry
 ---@field watched "always"|"at a change"|false
----@field compared boolean it changes only by being written to
 ---@field addresses? integer[] where it shows, if nothing but a store there can change it
 ---@field present string
 ---@field clear_to integer no write has been seen from this frame on
----@field accesses? Accesses
 ---@field found? Found
 ---@field note? string
 local Hunt = {}
 Hunt.__index = Hunt
 
----@return string
-function Hunt:read()
-  return access.read(self.place, self.length)
-end
-
----@param event Event
----@return boolean
-function Hunt:is_hit_by(event)
-  local place = self.place
-  for _, piece in ipairs(event.pieces or {}) do
-    local by_region = place.region and piece.region and piece.offset and place.region.name == piece.region.name
-    local ours, theirs = by_region and place.offset or place.address, by_region and piece.offset or piece.address
-    if (by_region or not place.region) and theirs and theirs < ours + self.length and ours < theirs + piece.length then
-      return true
-    end
-  end
-  return false
-end
-
 ---@param plan Plan
 ---@return boolean
 function Hunt:may_lie_in(plan)
   for _, event in ipairs(plan.events) do
-    if self:is_hit_by(event) then return true end
+    if Run.is_hit_by(self, event) then return true end
   end
   for _, segment in ipairs(plan.segments) do
     local written = self.addresses and segment.written
@@ -83,82 +48,30 @@ function Hunt:may_lie_in(plan)
   return false
 end
 
--- Of a frame's writes, so many get their registers and callers while it is not known which is the last.
-local FIRST_WRITES = 16
-
----Run a part of the tape.
 ---@param player Player
 ---@param plan Plan
----@param sought? Found by an earlier run; only its frame is watched then, for its registers and callers
----@return Found?
----@return string bytes at its end
-function Hunt:run(player, plan, sought)
-  local found, accesses, watch, main, seen
-  local bytes, frame, count = "", plan.base.frame, 0
-  local function look()
-    local touch, now = accesses and (accesses.open or accesses.latest), self:read()
-    if touch and touch ~= seen then
-      seen, found = touch, { frame = frame, touch = touch, nth = count, late = now == bytes }
-    elseif self.compared and now ~= bytes and not (found and found.late) then
-      found = { frame = frame, old = bytes, new = now }
-    elseif found then
-      found.late = nil
-    end
-    bytes = now
-  end
-  local function pick()
-    count = count + 1
-    return sought ~= nil and frame == sought.frame and (count == sought.nth or not sought.nth and count <= FIRST_WRITES)
-  end
-  local function begin_frame()
-    frame, count = timeline.frame(), 0
-    if sought and frame > sought.frame then local _ <close> = watch end
-    -- A frame may end in the middle of an instruction, so the watch begins one before.
-    if accesses or not (sought and frame >= sought.frame - 1 or not sought and self.watched == "always") then return end
-    accesses = Accesses.new("write", self.place, self.length, self.number)
-    accesses.each, accesses.pick = sought ~= nil, pick
-    watch, main = watching.start(accesses, self.place)
-  end
-  local _ <close> = tasks.defer(function() local _ <close> = watch end)
-  player:play(plan, {
-    start = function()
-      bytes = self:read()
-      begin_frame()
-    end,
-    frame = function()
-      look()
-      begin_frame()
-    end,
-    before = function(event)
-      if not (event.act or event.pieces) then return end
-      if accesses then accesses:close() end
-      look()
-    end,
-    after = function(event)
-      if not (event.act or event.pieces) then return end
-      local now = self:read()
-      if self:is_hit_by(event) or self.compared and now ~= bytes then
-        found = { frame = frame, event = event, old = bytes, new = now }
-      end
-      bytes = now
-    end,
-  })
-  if accesses then accesses:close() end
-  look()
-  if main and main.lapsed then error(main.lapsed, 0) end
-  self.accesses = accesses
-  return found, bytes
+---@param frame integer
+---@param nth? integer
+---@return Found? the frame's last touch, with its registers and callers
+function Hunt:look_at(player, plan, frame, nth)
+  local found = Run.make(self, player, plan, { from = frame, only = true, nth = nth }).found
+  if not (found and found.touch and found.frame == frame) then return nil end
+  return (found.touch.row.count or nth) and found or self:look_at(player, plan, frame, found.nth)
 end
 
+---Telling which instruction made an access is slow on most emulators, so that is done for as few frames as can be.
 ---@param player Player
 ---@param plan Plan
----@param found Found
----@return Found with its instruction, if that can be seen
-function Hunt:look_closer(player, plan, found)
-  if found.event or not self.watched or self.watched == "always" and not found.touch then return found end
-  local closer = self:run(player, plan, found) or found
-  local passed_over = closer.touch and not closer.touch.row.count and not found.nth
-  return passed_over and self:look_closer(player, plan, closer) or closer
+---@param first Run
+---@return Found?
+function Hunt:look_closer(player, plan, first)
+  local found = first.found
+  if not found or found.event or not self.watched then return found end
+  local touched = self:look_at(player, plan, found.frame)
+  if touched or found.new then return touched or found end
+  -- The sign was of another place.
+  found = Run.make(self, player, plan, { from = first.changed_at or plan.base.frame }).found
+  return found and found.touch and self:look_at(player, plan, found.frame, found.nth) or found
 end
 
 ---@param gap Gap
@@ -192,7 +105,8 @@ function Hunt:search(player, home)
   for plan in function() return past.plan(position) end do
     local gap = later and later.gap
     if gap or self:may_lie_in(plan) then
-      local found, bytes = self:run(player, plan)
+      local first = Run.make(self, player, plan, { rough = self.watched == "always" })
+      local bytes = first.bytes
       if self.compared and bytes ~= self.present then
         if not later then player.diverged() end
         if gap or not self.addresses then
@@ -204,8 +118,8 @@ function Hunt:search(player, home)
       elseif later and gap and later.frame > position.frame then
         self.note = ("frames %d to %d were not recorded, and left it as it was"):format(position.frame, later.frame)
       end
-      self.found = found and self:look_closer(player, plan, found)
-      if found then return position end
+      self.found = self:look_closer(player, plan, first)
+      if self.found then return position end
     end
     later, self.clear_to = plan.base, plan.base.frame
     if not later.parent then break end
@@ -232,7 +146,7 @@ function Hunt:result()
   local touch, event = found.touch, found.event or {}
   local hit = touch and touch.row or { call = event.call, description = event.label }
   if touch then
-    code.annotate({ hit }, self.accesses.instructions)
+    code.annotate({ hit }, found.instructions)
     hit.count, hit.first, hit.last = nil, nil, nil
     hit.address, hit.source, hit.old, hit.value = touch.address, touch.source, touch.old, touch.new
   else
@@ -258,7 +172,7 @@ local function prepare(where, extent)
     and (host.adapter.steps_to_watch and "at a change" or "always")
   local self = setmetatable({ place = place, length = length, number = number, clear_to = timeline.frame(),
     watched = watched, compared = watched ~= "always" or region ~= nil }, Hunt)
-  self.present = self:read()
+  self.present = access.read(place, length)
   if self.watched and region and host.adapter.written then
     local target, distance = targets.of(place, length)
     self.addresses = not TransferWatch.all("write", target, distance)[1] and target.addresses or nil
