@@ -98,7 +98,7 @@ local text = import("base.text")
 ---@field load_state? fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
 ---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it
 ---@field wake? fun() has a CPU that has hung come to an instruction, by any means, before a state is loaded
----@field state_every? integer frames between the history's states, if not a window's
+---@field state_every? integer frames between the history's states, if not the usual number
 ---@field saves_move? boolean each save runs the game on by an instruction or so
 ---@field states_disturb? boolean each costs the person something, so none is made unasked
 ---@field reset? fun()

@@ -20,7 +20,7 @@ local adapter = side.complete({
   turbo = function(on) flat_out = on end,
 })
 side.add_libretro(adapter)
-adapter.state_every = adapter.saves_move and 60 or 300
+adapter.state_every = adapter.saves_move and 60 or nil
 
 ---The snippets' buttons, and those that the core has been given, by port.
 ---@type table<integer, integer>, table<integer, integer>

@@ -259,9 +259,13 @@ function changes.replacing(region, offset, length)
 end
 
 ---@param now Reel
-local function keep_up(now)
-  local base = now.segment and now.base
-  local every = host.adapter.state_every or EVERY
+---@param task? Task
+local function keep_up(now, task)
+  local base, adapter = now.segment and now.base, host.adapter
+  local every = adapter.state_every or EVERY
+  -- Where the next call can have no state of its own, it gets one from just before this wait's end.
+  local ending = (adapter.saves_move or adapter.at_next_instruction) and task and task.wakes_at == timeline.frames + 2
+  if ending and base and now.frame - base.frame > NEAR_FRAMES then base = nil end
   if base and base.state then
     local frames = now.frame - base.frame
     if now.since < MOST_EVENTS and (frames < every or frames < #base.state.data // STATE_BYTES_A_FRAME) then return end
@@ -290,7 +294,7 @@ function recorder.prepare(task, driven, free)
   if free then
     tape.close().free = true
   elseif (plays or driven) and (now.segment or capabilities.has("rewind")) then
-    keep_up(now)
+    keep_up(now, task)
   elseif plays and now.changer == (task.origin.part or task.origin.call) then
     (now.entries[#now.entries].inverses or {}).ran = true
   end

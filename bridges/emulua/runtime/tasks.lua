@@ -32,6 +32,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field is_call? boolean a client waits for its end
 ---@field ready? fun(): boolean what it waits for
 ---@field needs? "frames"|"instruction"|"turn" what the game must do for that
+---@field wakes_at? integer the frame at which its last plain wait ends
 ---@field cut_short? fun(): boolean? ends any wait with an error
 ---@field chore? Chore
 ---@field stop? string why it must end

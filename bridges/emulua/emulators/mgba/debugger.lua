@@ -141,6 +141,6 @@ function adapter.bank(region)
   return region == "rom" and not memories.is_gba and emulua_rom_offset(0x4000) // 0x4000 or bank_from_state(region)
 end
 
-adapter.names_dma, adapter.written, adapter.state_every = true, emulua_written, 300
+adapter.names_dma, adapter.written = true, emulua_written
 hand_back()
 return debugger
