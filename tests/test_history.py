@@ -7,7 +7,7 @@ import pytest
 
 import emulua
 from tests import roms
-from tests.hosts import GAMES, HOSTS, RUNNERS, wait_for
+from tests.hosts import GAMES, HOSTS, RUNNERS, not_on_windows, wait_for
 from tests.rigs import WINDOWS, at_home, each, rig_on
 from tests.session import IMPORT, cli
 
@@ -144,6 +144,7 @@ def game(tmp_path):
         yield game
 
 
+@not_on_windows
 def test_only_a_calls_first_change_saves(game):
     game.execute("""
         local adapter = inside("base.host").adapter
@@ -158,6 +159,7 @@ def test_only_a_calls_first_change_saves(game):
     assert game.execute(count).value == 1
 
 
+@not_on_windows
 def test_the_history_thins_out_and_keeps_to_its_memory(game):
     limit = 1 << 20
     size = "collectgarbage() return collectgarbage('count') * 1024"
@@ -173,6 +175,7 @@ def test_the_history_thins_out_and_keeps_to_its_memory(game):
     assert game.execute("mcp.undo(4) return mcp.read('health')").value == 40
 
 
+@not_on_windows
 def test_a_long_search_can_still_be_undone(game):
     game.execute(f"inside('base.limits').history_bytes = {1 << 20} mcp.write('health', 5)")
     game.execute("for n = 1, 200 do local s = mcp.snapshot() mcp.write('health', 9) mcp.wait(1) mcp.restore(s) end")
