@@ -91,6 +91,7 @@ def test_a_search_that_is_stopped_puts_the_game_back(name, tmp_path):
         stopped = rig.attempt(f"mcp.last_write({SPARE + 2})", timeout_ms=400)
         assert stopped.outcome == "stopped"
         assert "so far, no write since frame" in stopped.output
+        assert "the game is put back" in stopped.output
         assert rig.run(look).values == before
         assert rig.run("return").reply.held
 
@@ -181,6 +182,11 @@ def test_a_long_search_can_still_be_undone(game):
     game.execute("for n = 1, 200 do local s = mcp.snapshot() mcp.write('health', 9) mcp.wait(1) mcp.restore(s) end")
     game.execute("mcp.write('health', 6)")
     assert game.execute("mcp.undo(3) return mcp.read('health')").value == 100
+
+
+def test_the_command_says_when_there_is_too_little_to_undo(game):
+    refused = cli(game.home, "undo", "9")
+    assert (refused.returncode, refused.stderr) == (1, "Error: only 1 call can be undone\n")
 
 
 def test_a_replay_names_calls_as_the_recording_did(game, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from emulua.cli import options, show
+from emulua.errors import EmuluaError
 from emulua.hosts import DEFAULT_PORTS
 from emulua.paths import Home
 from emulua.source import printable
@@ -161,6 +162,10 @@ def undo(count: int, redo: bool, save: str | None, emulator: str | None) -> None
 
     with Client("cli") as client:
         result = client.undo(count, redo, save, emulator)
+    if result.outcome == "failed":  # The snippet is not the person's, so its line says nothing.
+        for notice in result.notices:
+            show.note(f"[{notice}]")
+        raise EmuluaError(result.text.splitlines()[0].removeprefix("snippet:1: "))
     show.result(result)
     sys.exit(0 if result.ok else 1)
 

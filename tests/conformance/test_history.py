@@ -28,7 +28,7 @@ def test_undo_takes_back_whole_calls_and_names_them(lua):
     assert lua.ok(STATE) == after
     assert "nothing to redo" in lua.error("mcp.redo()")
     lua.ok("mcp.undo() mcp.write('health', 7)")
-    assert "a new change ends" in lua.error("mcp.redo()")
+    assert "since the last change" in lua.error("mcp.redo()")
 
 
 @GAME_BOY
@@ -107,6 +107,7 @@ def test_rewind_is_exact_and_says_how_far_it_can_go(lua):
         answer = lua.ok(f"local frame = mcp.rewind({frames}) return mcp.bytes('health', 16) == seen[frame]")
         assert answer.startswith(f"[rewound {frames} frame")
         assert answer.endswith(" more]\ntrue")
+    assert "the callbacks and freezes are those of then" in lua.ok("mcp.wait(1) mcp.freeze('x', 1) mcp.rewind(1)")
     most = int(lua.ok("mcp.rewind()"))
     assert f"it can go back {most}" in lua.error(f"mcp.rewind({most + 1})")
 

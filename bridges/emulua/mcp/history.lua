@@ -4,6 +4,7 @@ local import = ...
 local text = import("base.text")
 local past = import("history.past")
 local recorder = import("history.recorder")
+local tape = import("history.tape")
 local capabilities = import("machine.capabilities")
 local machine = import("machine.state")
 local calls = import("mcp.history.calls")
@@ -38,8 +39,20 @@ local function refuse_rewind(frames)
     local words = near == far and tostring(far) or ("%d to %d"):format(near, far)
     if far < frames then parts[1] = far > 0 and words or nil else parts[2] = parts[2] or words end
   end
-  error(refusal .. ("no snippet ran that frame, and mcp.hold() keeps the game from running between calls. The nearest"
-    .. " that it can go back is %s%s"):format(parts[1] and parts[1] .. ", or " or "", parts[2]), 0)
+  error(refusal .. ("no snippet ran that frame. It can go back %s%s frames; mcp.hold() keeps the game from running"
+    .. " between calls"):format(parts[1] and parts[1] .. " or " or "", parts[2]), 0)
+end
+
+---@param before Setting
+---@return string said
+local function changed_since(before)
+  local now, had, kinds = tape.setting(), {}, {}
+  for _, callback in ipairs(before.callbacks) do had[callback] = true end
+  local same = #now.callbacks == #before.callbacks
+  for _, callback in ipairs(now.callbacks) do same = same and had[callback] end
+  kinds[#kinds + 1] = now.patches ~= before.patches and "patches" or nil
+  kinds[#kinds + 1] = not same and "callbacks and freezes" or nil
+  return kinds[1] and ("; the %s are those of then"):format(table.concat(kinds, ", ")) or ""
 end
 
 ---@param frames? integer
@@ -58,10 +71,11 @@ function history.rewind(frames, options)
     refuse_rewind(frames)
   end
   travel.require_leave("rewind")
+  local before = tape.setting()
   local home, play = travel.go(target, save)
   recorder.enter(tasks.current.origin, home)
-  output.notice(("rewound %s%s; it can go back %d more"):format(counted(frames, "frame"),
-    play and ", and " .. play or "", (reach())))
+  output.notice(("rewound %s%s%s; it can go back %d more"):format(counted(frames, "frame"),
+    play and ", and " .. play or "", changed_since(before), (reach())))
   return timeline.frame()
 end
 

@@ -118,7 +118,7 @@ function calls.redo(count, options)
   if now.undone[1] then travel.looked_at(now.undone[#now.undone].position) end
   if wanted > #now.undone then
     error(now.undone[1] and ("only %s can be redone"):format(text.counted(#now.undone, "call"))
-      or "there is nothing to redo; a new change ends what can be", 0)
+      or "there is nothing to redo: no call has been undone since the last change", 0)
   end
   local taken, play = last_of(now.undone, wanted), nil
   local newest = taken[wanted]

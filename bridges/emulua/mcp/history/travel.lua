@@ -50,6 +50,10 @@ end
 ---@param home? Position
 ---@param body fun(player: Player): Position?
 function travel.make(home, body)
+  local task = tasks.current
+  local _ <close> = tasks.defer(function()
+    if task.stop then output.write("the game is put back as it was before going back", task.origin.label, true) end
+  end)
   trips.make({ home = home, body = body, strand = strand })
 end
 
