@@ -83,7 +83,7 @@ function checkpoint.take()
   local task = tasks.current
   local request = task.origin.call
   if not task.is_call or request.pristine or request.start_frame ~= timeline.frame() then return end
-  if host.adapter.states_disturb or not capabilities.has("states") then return end
+  if request.looked_back or host.adapter.states_disturb or not capabilities.has("states") then return end
   local function where() return host.adapter.registers and tasks.on_host(host.adapter.registers).pc end
   if asleep_at and asleep_at == where() then return end
   workspace.epoch = workspace.recorded and workspace.epoch or { time = os.time(), frame = timeline.frame() }
