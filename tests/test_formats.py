@@ -317,7 +317,7 @@ def test_damaged_files_give_a_result_or_our_own_message(text, cut, damage):
             try:
                 assert read(data)
             except services.ServiceError as error:
-                assert re.match("the file (is not text|has no)", str(error))
+                assert re.match("the (ELF file is damaged|file is not text|file has no)", str(error))
 
 
 def test_very_long_lines_are_read():
