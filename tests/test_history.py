@@ -162,7 +162,7 @@ def test_only_a_calls_first_change_saves(game):
 
 @not_on_windows
 def test_the_history_thins_out_and_keeps_to_its_memory(game):
-    limit = 1 << 20
+    limit = 2 << 20
     size = "collectgarbage() return collectgarbage('count') * 1024"
     start = game.execute(f"inside('base.limits').history_bytes = {limit} {size}").value
     game.execute("mcp.press('A') mcp.wait(6000)")

@@ -37,4 +37,4 @@ def test_example(lua, host, kind, blocks):
     for block in blocks:
         shown = lua.ok(block, timeout_ms=60_000)
         if expected := "\n".join(re.findall(r"--> (.*)", block)):
-            assert shown == expected
+            assert re.sub(r"\A(\[.*\]\n)+", "", shown) == expected  # Notices come first.
