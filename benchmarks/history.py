@@ -8,13 +8,8 @@ import psutil
 
 import emulua
 from benchmarks.measure import report
+from tests.session import IMPORT
 
-#: A snippet that has the sandbox lifted can stop the recording, for comparison.
-_IMPORT = """
-    for index = 1, 9 do
-      local name, value = debug.getupvalue(mcp.wait, index)
-      import = name == "import" and value or import
-    end"""
 #: Gives a place in work RAM that the game wrote while it booted, and not since.
 _WRITTEN_LONG_AGO = """
     local s = mcp.search()
@@ -53,9 +48,9 @@ def on_game(rom: Path, kind: str) -> None:
             took = min(_ms(game, f"mcp.last_write({place!r})") for _ in range(3))
             report(subject, "last_write, 10,000 frames back", f"{took:.0f} ms")
         travels(subject, game)
-        game.execute(f"{_IMPORT} start = mcp.snapshot()")
+        game.execute(f"{IMPORT} pause = import('history.recorder').pause start = mcp.snapshot()")
         frames = 3000 if kind == "mgba" else 600
-        waits = {"local go_on = print": [], "local go_on = import('history.recorder').pause()": list[float]()}
+        waits = {"local go_on = print": [], "local go_on = pause()": list[float]()}
         for before in [*waits] * 7:
             game.execute("mcp.restore(start)")
             waits[before].append(_ms(game, f"{before} mcp.wait({frames}) go_on(false)"))

@@ -217,13 +217,19 @@ function recorder.mark(may_move, exactly)
   return tape.here()
 end
 
+---@param origin Origin
+---@return boolean
+local function has_entry(origin)
+  return tape.now.changer == (origin.part or origin.call)
+end
+
 ---Make the entry of a call that has not changed anything so far.
 ---@param origin Origin
 ---@param position? Position
 ---@return Entry? entry nil if it has one
 function recorder.enter(origin, position)
   local now, call = tape.now, origin.call
-  if now.changer == (origin.part or call) or call.quiet then return nil end
+  if has_entry(origin) or call.quiet then return nil end
   local entry = { call = call.replays or call.seq, label = origin.label, position = position }
   now.changer, now.entries[#now.entries + 1], now.tries = origin.part or call, entry, 0
   if now.undone[1] then now.undone = {} end
@@ -247,15 +253,13 @@ end
 
 function changes.before(edits)
   local task = tasks.current
-  if not (task and task.is_call) then return end
-  local origin = task.origin
-  if tape.now.changer ~= (origin.part or origin.call) then first_change(origin, edits) end
+  if task and task.is_call and not has_entry(task.origin) then first_change(task.origin, edits) end
 end
 
 function changes.replacing(region, offset, length)
   local now, task = tape.now, tasks.current
   if changes.recording or now.muted or not (task and task.is_call) then return end
-  if now.changer == (task.origin.part or task.origin.call) then inverses.keep(region, offset, length) end
+  if has_entry(task.origin) then inverses.keep(region, offset, length) end
 end
 
 ---@param now Reel
@@ -288,14 +292,14 @@ function recorder.prepare(task, driven, free)
   local now = tape.now
   if now.muted then return end
   local plays = task and task.needs == "frames" and host.adapter.frame_event
-  if plays and now.changer ~= (task.origin.part or task.origin.call) then first_change(task.origin) end
+  if plays and not has_entry(task.origin) then first_change(task.origin) end
   free = free and not (task or driven)
   if awaited then awaited.free = free end
   if free then
     tape.close().free = true
   elseif (plays or driven) and (now.segment or capabilities.has("rewind")) then
     keep_up(now, task)
-  elseif plays and now.changer == (task.origin.part or task.origin.call) then
+  elseif plays and has_entry(task.origin) then
     (now.entries[#now.entries].inverses or {}).ran = true
   end
   if now.segment and now.pin then
