@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -128,13 +129,60 @@ def test_where_states_disturb_undo_puts_the_old_bytes_back(name, tmp_path):
         assert rig.run(f"mcp.undo() {look}").values == (3, 2, 1)
         undone = rig.run(f"mcp.undo() {look}")
         assert undone.values == (1, 1, 0)
-        assert "frames that have run stay" in undone.notices[0]
         assert rig.run(f"mcp.redo(2) {look}").values == (5, 1, 0)
         rig.run("mcp.write(0, 7, 'u8', 'sram')")
         rig.person_saves(3)
         assert 'save = "keep"' in rig.attempt("mcp.undo(2)").text
         rig.run("mcp.undo(2, {save = 'keep'})")
         assert rig.saved() == 3
+
+
+@pytest.mark.parametrize("name", each(["retroarch"]))
+def test_there_a_state_takes_frames_back_and_keeps_the_persons_play(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        look = "return mcp.bytes(0xC000, 0x2000), mcp.frame()"
+        before = rig.boot().run(look).values
+        after = rig.run(f"mcp.write({SPARE}, 9) mcp.wait(5) mcp.write({SPARE}, 8) {look}").values
+        assert rig.run(f"mcp.undo() {look}").values == before
+        assert rig.run(f"mcp.redo() {look}").values == after
+        rig.run("mcp.release()")
+        wait_for(lambda: rig.run("mcp.frame()").value > after[1] + 10)
+        undone = rig.run(f"mcp.hold() mcp.undo() {look}")
+        assert undone.values == before
+        assert """of the person's play, which the state "before undo" has""" in undone.notices[0]
+
+
+COUNTING_NEIGHBOUR = {
+    "mgba": 'callbacks:add("frame", function() n = n + 1 emu:write16(0xD100, n) end)',
+    "mesen": "emu.addEventCallback(function() n = n + 1 emu.write16(0xD100, n, emu.memType.gameboyDebug) end,"
+    " emu.eventType.startFrame)",
+    "bizhawk": 'event.onframestart(function() n = n + 1 memory.write_u16_le(0x1100, n, "WRAM") end)',
+}
+
+
+@pytest.mark.parametrize("name", each(WINDOWS))
+def test_frames_that_another_script_had_a_part_in_are_refused(name, tmp_path):
+    with rig_on(name, tmp_path, prelude=f"local n = 0 {COUNTING_NEIGHBOUR[HOSTS[name].kind]}") as rig:
+        rig.boot().run(f"mcp.write({SPARE}, 1) mcp.wait(10)")
+        look = "return mcp.bytes(0xC000, 0x1100), mcp.frame()"
+        before = rig.run(look).values
+        refusal = rig.attempt("mcp.rewind(3)").text
+        assert "do not run as they did" in refusal
+        assert rig.run(look).values == before
+        assert rig.run("mcp.undo() return mcp.frame()").value == before[1] - 10
+
+
+@pytest.mark.parametrize("name", each(["mgba-window"]))
+def test_a_state_that_the_person_loads_during_a_wait_is_part_of_the_past(name, tmp_path):
+    with rig_on(name, tmp_path) as rig:
+        rig.boot().run(f"mcp.write({SPARE}, 1) mcp.release()")
+        rig.host.key("shift+F1")
+        wait_for(lambda: list(rig.host.folder.rglob("*.ss1")))
+        rig.run(f"mcp.hold() mcp.write({SPARE}, 2) mcp.wait(10)")
+        threading.Timer(0.5, rig.host.key, ["F1"]).start()
+        rig.run(f"while mcp.read({SPARE}) == 2 do mcp.wait(1) end mcp.wait(6)", timeout_ms=30000)
+        assert rig.run(f"mcp.rewind(3) return mcp.read({SPARE})").value == 1
+        assert rig.run(f"mcp.rewind(8) return mcp.read({SPARE})").value == 2
 
 
 @pytest.fixture
@@ -182,6 +230,21 @@ def test_a_long_search_can_still_be_undone(game):
     game.execute("for n = 1, 200 do local s = mcp.snapshot() mcp.write('health', 9) mcp.wait(1) mcp.restore(s) end")
     game.execute("mcp.write('health', 6)")
     assert game.execute("mcp.undo(3) return mcp.read('health')").value == 100
+
+
+def test_the_newest_and_the_longest_rescued_play_outlast_the_bridge(game):
+    def rescue(frames):
+        said = game.execute(f"{IMPORT} return import('mcp.history.rescue')(import('machine.state').save(), {frames})")
+        return said.value.split('"')[1]
+
+    names = [rescue(900)]
+    for frames in range(1, 14):
+        names.append(rescue(frames))
+        assert names[-1] not in names[-6:-1]
+    assert names.count("before undo") == 1
+    game.close()
+    with emulua.launch(GAMES / "quest.gb", unsafe=True) as game:
+        assert rescue(1) not in ["before undo", *names[-5:]]
 
 
 def test_the_command_says_when_there_is_too_little_to_undo(game):

@@ -162,3 +162,13 @@ def test_with_no_game_and_after_it_has_quit(tmp_path, name):
         assert host.socket.exists()
         with pytest.raises(emulua.EmuluaError, match=r"no PCSX2 listens on PINE slot 50011.*PINE Settings"):
             emulua.attach("pcsx2", SLOT)
+
+
+def test_writes_freezes_and_loads_are_undone(rig):
+    look = f"return mcp.read({HEALTH}), #mcp.callbacks()"
+    rig.run(f"mcp.clear() mcp.write({HEALTH}, 1) mcp.save_state('one')")
+    rig.run(f"mcp.write({HEALTH}, 2)")
+    rig.run(f"mcp.load_state('one') mcp.freeze({HEALTH + 1}, 3)", timeout_ms=60000)
+    assert rig.run(f"mcp.undo() {look}", timeout_ms=60000).values == (2, 0)
+    assert rig.run(f"mcp.undo() {look}").values == (1, 0)
+    assert rig.run(f"mcp.redo() {look}").values == (2, 0)

@@ -110,6 +110,7 @@ def test_a_core_with_no_info_file_is_not_crashed(host):
     host.config["libretro_info_path"] = host.folder
     with playing(host) as rig:
         assert rig.run(f"mcp.hold() local first = {FRAMES} mcp.wait(5) return {FRAMES} - first").value == 5
+        assert "frames that have run stay" in rig.run("mcp.undo()").notices[0]
         assert host.alive()
 
 

@@ -32,6 +32,7 @@ local text = import("base.text")
 ---@field bus_size? integer of that, where the emulator does not show it
 ---@field memories table<string, Region> by the emulator's names, or by the console's
 ---@field hidden_save? boolean it also saves where scripts cannot look, and only a whole state holds that
+---@field unsure_states? boolean a save may fail, and then moves the game
 ---@field lacks? table<string, string> for each capability that this game or core is without: why, and what has it
 
 ---@class Game: GameFacts

@@ -21,6 +21,7 @@ local limits = import("base.limits")
 local text = import("base.text")
 local calls = import("core.calls")
 local rehearsal = import("core.rehearsal")
+local moments = import("history.moments")
 local recorder = import("history.recorder")
 local trips = import("history.trips")
 local audit = import("link.audit")
@@ -234,7 +235,7 @@ end
 ---@return "advance"|"hold"|"free" wish
 function bridge.halt(patience)
   timeline.at_instruction, skip_poll = true, false
-  recorder.arrive()
+  moments.arrive()
   local wish = bridge.serve(patience)
   timeline.at_instruction = false
   return wish
@@ -247,7 +248,7 @@ function bridge.frame(...)
   timeline.frames = timeline.frames + 1
   if hold.held then pace.disturb() else pace.frame(now) end
   if hold.held and not advancing then bridge.touched() end -- The person has stepped a frame.
-  recorder.arrive()
+  moments.arrive()
   local flat_out = turbo or pace.fast
   frames_to_skip = frames_to_skip - 1
   skip_poll = flat_out and frames_to_skip > 0 and now == pulsed_second and not dozing

@@ -2,6 +2,7 @@
 
 local import = ...
 local host = import("base.host")
+local tape = import("history.tape")
 local crash = import("machine.flow.crash")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
@@ -26,8 +27,8 @@ local function review()
   local frames = import("machine.flow.unwinder").new():frames(crash.found, host.adapter.registers())
   table.insert(frames, 1, frames[0])
   local nowhere = frames[0].pc ~= crash.found and not frames[0].region -- What it read there was illegal.
-  output.notice(("the game has crashed: the CPU %s, at %s"):format(nowhere and crash.NOWHERE or crash.cause,
-    hits.chain(hits.callers(frames), SHOWN_CALLERS + 1)))
+  output.notice(("the game has crashed: the CPU %s, at %s%s"):format(nowhere and crash.NOWHERE or crash.cause,
+    hits.chain(hits.callers(frames), SHOWN_CALLERS + 1), tape.now.entries[1] and "; mcp.undo() goes back" or ""))
 end
 
 ---No fault in this may cost a call its reply.

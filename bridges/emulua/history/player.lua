@@ -5,7 +5,7 @@
 
 local import = ...
 local host = import("base.host")
-local recorder = import("history.recorder")
+local moments = import("history.moments")
 local patches = import("machine.patches")
 local machine = import("machine.state")
 local callbacks = import("runtime.callbacks")
@@ -89,7 +89,7 @@ end
 ---@param pin Pin
 ---@return boolean
 local function is_at(pin)
-  return recorder.stop_key() == pin.key and tasks.on_host(host.adapter.registers).pc == pin.pc
+  return moments.stop_key() == pin.key and tasks.on_host(host.adapter.registers).pc == pin.pc
 end
 
 ---@private
@@ -105,7 +105,7 @@ function Player:reach(moment)
   if not pin or moment.frame < self.plan.base.frame then return end
   if (timeline.at_instruction or host.adapter.whole_instructions) and is_at(pin) then return end
   local where = pin.pc and { addresses = { pin.pc }, length = 1, period = 1 << 32 }
-  if not timeline.run_to(where, function() return recorder.stop_key() == pin.key end, 1) then self.diverged() end
+  if not timeline.run_to(where, function() return moments.stop_key() == pin.key end, 1) then self.diverged() end
 end
 
 ---@private

@@ -16,7 +16,7 @@ local TIDY_TO = 0.75
 ---@param segment Segment
 local function forget(segment)
   segment.gone, segment.state, segment.parent, segment.written = true, nil, nil, nil
-  segment.events, segment.setting = {}, nil
+  segment.events, segment.setting, segment.sealed = {}, nil, nil
 end
 
 ---Forget what nothing leads back to, and what has lost its state.
@@ -29,14 +29,15 @@ local function sweep(now)
     end
   end
   reach(tape.here() or now.left)
+  now.bytes = 0
   for _, list in ipairs({ now.entries, now.undone }) do
     for _, entry in ipairs(list) do
+      now.bytes = now.bytes + (entry.inverses and entry.inverses.bytes or 0)
       reach(entry.position)
       reach(entry.after)
     end
   end
   local kept, counted = {}, {}
-  now.bytes = 0
   for _, segment in ipairs(now.segments) do
     local state = segment.state
     if segment.gone or not reached[segment] or not state and segment.parent.segment.gone then
@@ -99,6 +100,11 @@ local function forget_oldest(now, calls)
       segment.gone, excess = true, excess - runs[segment].bytes
     end
   end
+  local entries, first = now.entries, 1
+  while excess > 0 and first <= #entries - calls and entries[first].inverses do
+    excess, first = excess - entries[first].inverses.bytes, first + 1
+  end
+  now.entries = table.move(entries, first, #entries, 1, {})
 end
 
 ---With states so large that the needed ones are over the limit, it is not tried again for each event.

@@ -62,6 +62,7 @@ local timeline = import("runtime.timeline")
 ---@field events Event[]
 ---@field bytes integer apart from the state
 ---@field written? string a bit for the low half of each address that was written to
+---@field sealed? {at: Position, proof: string} how it came out, where something unrecorded may have had a part
 ---@field gone? boolean
 
 ---A call that changed something.
@@ -77,7 +78,7 @@ local timeline = import("runtime.timeline")
 ---@field entries Entry[] oldest first
 ---@field undone Entry[] the next to be redone last
 ---@field bytes integer
----@field kept_bytes? integer of the inverses, at most
+---@field free_frames integer how many the game has run by itself
 ---@field segment? Segment the open one
 ---@field left? Position while none is open
 ---@field gap Gap likewise
@@ -107,7 +108,7 @@ local counted = setmetatable({}, { __mode = "k" })
 ---@param reel? Reel an empty one, if left out
 function tape.use(reel)
   tape.now = reel or { segments = {}, entries = {}, undone = {}, bytes = 0, gap = {}, since = 0, burst = 0, tries = 0,
-    tried_at = -math.huge }
+    tried_at = -math.huge, free_frames = 0 }
   changes.recording = tape.now.segment ~= nil
 end
 

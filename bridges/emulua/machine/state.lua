@@ -21,6 +21,8 @@ local msgpack = import("values.msgpack")
 ---@field picture? string
 ---@field battery? string the digest of its battery memory
 ---@field persons? string the digest of the person's last save before it
+---@field play? integer frames of the person's that an undo took away with it
+---@field rescue? integer counts such states
 ---@field frame? integer this and the rest make it a checkpoint
 ---@field held? boolean
 ---@field random? integer[]

@@ -72,7 +72,7 @@ function history.rewind(frames, options)
   end
   travel.require_leave("rewind")
   local before = tape.setting()
-  local home, play = travel.go(target, save)
+  local home, play = travel.go(target, save, nil, true)
   recorder.enter(tasks.current.origin, home)
   output.notice(("rewound %s%s%s; it can go back %d more"):format(counted(frames, "frame"),
     play and ", and " .. play or "", changed_since(before), (reach())))

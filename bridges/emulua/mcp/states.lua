@@ -83,6 +83,13 @@ function states.store(name, state)
   if not saved then error(("the state could not be saved: %s"):format(problem), 0) end
 end
 
+---@param name string
+---@return State? state of this game, unless there is none or it is damaged
+function states.stored(name)
+  local whole, state = pcall(machine.decode, read((select(2, states.file_name(name)))))
+  return whole and state or nil
+end
+
 ---@param name? string without one, the state stays in memory, which is quicker
 function states.save_state(name)
   if name ~= nil then states.store(name, machine.save()) else workspace.unnamed_state = machine.save() end

@@ -79,6 +79,7 @@ class Machine(HasMemories):
             "core": content.core_name,
             "bus_size": system.bus_size,
             "memories": self._regions(),
+            "unsure_states": not (content.core and self._program.saves_states_of(content.core)),
             "lacks": self._lacks(shows_save),
         }
 

@@ -72,6 +72,13 @@ class Program:
         named = retroarch_files.expand(self.settings.get(setting, ""), self._variables, self._program_folder)
         return [*([self._folder / named] if named else []), *(home / usual for home in self._homes)]
 
+    def saves_states_of(self, core: Path) -> bool:
+        """It goes by the core's info file, which lies beside the core unless a folder is set."""
+        named = self.settings.get("libretro_info_path")
+        folders = self.folders("libretro_info_path", "info")[:1] if named else [core.parent, *self.folders("", "info")]
+        infos = (retroarch_files.read_settings(folder / f"{core.stem}.info") for folder in folders)
+        return next(filter(None, infos), {"savestate": "false"}).get("savestate") != "false"
+
     @property
     def keeps_history(self) -> bool:
         return self.settings.get("history_list_enable") != "false"

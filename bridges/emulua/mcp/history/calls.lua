@@ -7,6 +7,7 @@ local inverses = import("history.inverses")
 local tape = import("history.tape")
 local battery = import("machine.battery")
 local machine = import("machine.state")
+local rescue = import("mcp.history.rescue")
 local travel = import("mcp.history.travel")
 local output = import("runtime.output")
 local tasks = import("runtime.tasks")
@@ -66,6 +67,19 @@ local function shift(from, to)
 end
 
 ---@param entries Entry[]
+---@param save? "keep"|"restore"
+---@param from "entries"|"undone"
+---@param to "entries"|"undone"
+---@return string? play of the person's that went with them
+local function swap(entries, save, from, to)
+  local newest, played = nil, 0
+  inverses.swap(entries, save, function() shift(from, to) end, function(state, frames)
+    newest, played = newest or state, played + frames
+  end)
+  return rescue(newest, played)
+end
+
+---@param entries Entry[]
 ---@param wanted integer
 local function refuse_undo(entries, wanted)
   local most = 0
@@ -86,12 +100,15 @@ function calls.undo(count, options)
   local now = tape.now
   local oldest = now.entries[#now.entries - wanted + 1]
   if not (oldest and is_kept(oldest, "position")) then refuse_undo(now.entries, wanted) end
-  local taken, also = table.move(now.entries, #now.entries - wanted + 1, #now.entries, 1, {}), ""
+  local taken = table.move(now.entries, #now.entries - wanted + 1, #now.entries, 1, {})
+  local also
   if oldest.inverses then
-    inverses.swap(last_of(taken, wanted), save, function() shift("entries", "undone") end)
+    local play = swap(last_of(taken, wanted), save, "entries", "undone")
+    also = play and ", and " .. play or ""
     for _, entry in ipairs(taken) do
       if entry.inverses.ran then
-        also = ("; on %s, frames that have run stay, so save a state before you play"):format(host.adapter.name)
+        also = also .. ("; frames that have run stay, as %s has no states for this core"):format(host.adapter.name)
+        break
       end
     end
   else
@@ -120,13 +137,14 @@ function calls.redo(count, options)
     error(now.undone[1] and ("only %s can be redone"):format(text.counted(#now.undone, "call"))
       or "there is nothing to redo: no call has been undone since the last change", 0)
   end
-  local taken, play = last_of(now.undone, wanted), nil
+  local taken = last_of(now.undone, wanted)
   local newest = taken[wanted]
   if not is_kept(newest, "after") then error(("no state from just after %s is kept"):format(named({ newest })), 0) end
   -- The save that an undo has taken away comes back unasked, unless the person has made another since.
   save = save or battery.look().persons == now.persons and "restore" or nil
+  local play
   if newest.inverses then
-    inverses.swap(taken, save, function() shift("undone", "entries") end)
+    play = swap(taken, save, "undone", "entries")
   else
     play = select(2, travel.go(newest.after, save, taken[1].position))
     tasks.atomic(function()

@@ -3,7 +3,7 @@
 local import = ...
 local host = import("base.host")
 local past = import("history.past")
-local recorder = import("history.recorder")
+local captures = import("history.captures")
 local access = import("machine.access")
 local capabilities = import("machine.capabilities")
 local code = import("machine.code")
@@ -187,7 +187,7 @@ end
 return function(where, extent)
   capabilities.require("rewind")
   travel.require_leave("last_write")
-  local home = recorder.mark(true, true) or error("no state can be saved here, so there would be no way back", 0)
+  local home = captures.mark(true, true) or error("no state can be saved here, so there would be no way back", 0)
   local hunt, task, oldest = prepare(where, extent), tasks.current, nil
   local unfinished <close> = tasks.defer(function()
     if not task.stop then return end

@@ -1,14 +1,15 @@
 -- What the functions that go into the past share.
 
 local import = ...
-local text = import("base.text")
+local captures = import("history.captures")
+local moments = import("history.moments")
 local past = import("history.past")
-local recorder = import("history.recorder")
 local tape = import("history.tape")
 local trips = import("history.trips")
 local audit = import("link.audit")
 local battery = import("machine.battery")
 local machine = import("machine.state")
+local rescue = import("mcp.history.rescue")
 local states = import("mcp.states")
 local hold = import("runtime.hold")
 local output = import("runtime.output")
@@ -57,41 +58,48 @@ function travel.make(home, body)
   trips.make({ home = home, body = body, strand = strand })
 end
 
----For each named state that keeps the person's play, how many frames of it. The shortest gives way to a new one.
-local rescued = { 0, 0, 0, 0, 0 }
-
----A new change ends what redo can bring back, so play that is about to go is also put on disk.
 ---@param home? Position
 ---@param since Position
 ---@return string? play in words, if there is any
 local function rescue_play(home, since)
   local now, here = tape.now, tape.here()
   local frames = tape.played(here or now.left, not here and now.gap or nil, timeline.frame()) - since.segment.played
-  if frames <= 0 then return nil end
-  local play, slot = text.counted(frames, "frame") .. " of the person's play", 1
-  for index, length in ipairs(rescued) do slot = length < rescued[slot] and index or slot end
-  local name = "before undo" .. (slot > 1 and " " .. slot or "")
-  if not (home and pcall(states.store, name, past.plan(home).base.state)) then return play end
-  rescued[slot] = frames
-  return ('%s, which the state "%s" has'):format(play, name)
+  return rescue(frames > 0 and home and past.plan(home).base.state or nil, frames)
+end
+
+---Run on past a position to the end of its segment, to see if that comes out as it did.
+---@param player Player
+---@param plan Plan
+---@return string? doubt
+local function prove(player, plan)
+  local sealed = plan.target.frame > plan.base.frame and plan.target.segment.sealed
+  if not sealed or sealed.at.frame < plan.target.frame then return nil end
+  player:play(past.plan(sealed.at) --[[@as Plan]])
+  return moments.proof() ~= sealed.proof and ("frames %d to %d do not run as they did, as a clock or another script"
+    .. " has a part in them"):format(plan.base.frame, sealed.at.frame) or nil
 end
 
 ---Put the game at a position, by the battery rule of docs/saves.md.
 ---@param target Position
 ---@param save? "keep"|"restore"
 ---@param fork? Position where the ways to the present and to the target part, if not at the target
+---@param exactly? boolean or not at all; a rescue is worth having even with a clock that has gone on
 ---@return Position? home where it was
 ---@return string? play of the person's that went with it
-function travel.go(target, save, fork)
-  local home = recorder.mark(true)
+function travel.go(target, save, fork, exactly)
+  local home = captures.mark(true)
   local plan = past.plan(target, true) or error("that point has just been forgotten", 0)
   local state = plan.base.state --[[@as State]]
   if not (save or machine.spares_save(state)) then machine.refuse_save("that point", "Do it") end
   local content, play = battery.look().content, rescue_play(home, fork or target)
+  local doubt
   travel.make(home, function(player)
+    doubt = prove(player, plan)
+    if doubt and exactly then error(doubt .. "; mcp.undo goes back by whole calls", 0) end
     player:play(plan)
     return target
   end)
+  if doubt then output.notice(doubt) end
   travel.looked_at(target)
   local after = battery.look()
   if save == "keep" and after.content ~= content then

@@ -2,7 +2,7 @@
 
 local import = ...
 local host = import("base.host")
-local recorder = import("history.recorder")
+local captures = import("history.captures")
 local tape = import("history.tape")
 local capabilities = import("machine.capabilities")
 local freezes = import("machine.freezes")
@@ -95,7 +95,7 @@ function checkpoint.take()
     wall_clock = host.adapter.wall_clock and tasks.on_host(host.adapter.wall_clock) }
   request.stretch = request.seq
   hold.begin_stretch(request.seq)
-  recorder.anchor(state)
+  captures.anchor(state)
 end
 
 return checkpoint
