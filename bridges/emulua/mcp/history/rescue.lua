@@ -17,10 +17,10 @@ local function free_slot()
     -- One that no rescue has written is the user's own.
     slots[slot] = { name = name, nth = state and state.rescue or 0, play = state and (state.play or math.huge) or 0 }
   end
-  local last, least = 0, nil
+  local last, least = 0, { play = math.huge, name = slots[SLOTS].name }
   for _, slot in ipairs(slots) do last = math.max(last, slot.nth) end
   for _, slot in ipairs(slots) do
-    if (slot.nth == 0 or slot.nth <= last - NEWEST) and (not least or slot.play < least.play) then least = slot end
+    if (slot.nth == 0 or slot.nth <= last - NEWEST) and slot.play < least.play then least = slot end
   end
   return least.name, last + 1
 end
