@@ -33,6 +33,15 @@ def as_png(data: bytes) -> bytes:
     return _png(read(data))
 
 
+def cropped(picture: bytes, x: int, y: int, width: int, height: int) -> bytes:
+    """What lies past the picture's edges is left out."""
+    whole = read(picture)
+    box = max(x, 0), max(y, 0), min(x + width, whole.width), min(y + height, whole.height)
+    if box[0] >= box[2] or box[1] >= box[3]:
+        raise EmuluaError(f"that part is outside the screen, which has {whole.width}x{whole.height} pixels")
+    return _png(whole.crop(box))
+
+
 def indexed(picture: Image.Image) -> Image.Image:
     """With a palette, which is exact for up to 256 colours. Pillow's default method would merge near ones."""
     colours = picture.getcolors(256)
@@ -43,7 +52,7 @@ def readable(png: bytes) -> bytes:
     picture = read(png)
     if picture.getcolors(256):  # With a palette, a large picture is encoded several times as fast.
         picture = indexed(picture)
-    scale = min(-(-_READABLE_WIDTH // picture.width), 4)
+    scale = min(-(-_READABLE_WIDTH // picture.width), max(256 // max(picture.size), 4))
     picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return _png(picture)

@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from emulua.errors import EmuluaError
 
@@ -48,7 +49,7 @@ def locate(rom: Path) -> Path:
 def read(rom: Path) -> tuple[str, bytes | None]:
     """The name and content of the ROM itself. A disc has none: it is too large, or in several files."""
     if rom.suffix.lower() == ".zip":
-        name, data = _unzip(rom)
+        name, data = unzip(rom)
     elif is_disc(rom) or (not is_known(rom) and rom.stat().st_size > MOST_BYTES):
         return rom.name, None
     elif rom.stat().st_size > MOST_BYTES:
@@ -132,9 +133,9 @@ def is_known(rom: Path) -> bool:
     return rom.suffix.lower() in HANDHELD + _OTHERS
 
 
-def _unzip(archive: Path) -> tuple[str, bytes]:
+def unzip(archive: Path, content: BinaryIO | None = None) -> tuple[str, bytes]:
     try:
-        with zipfile.ZipFile(archive) as opened:
+        with zipfile.ZipFile(content or archive) as opened:
             members = [
                 member
                 for member in opened.infolist()

@@ -87,9 +87,10 @@ def at_home(folder):
 
 
 @contextmanager
-def rig_on(name, folder, rom=None, prelude=None):
+def rig_on(name, folder, rom=None, prelude=None, system="gb"):
     with at_home(folder) as home:
-        host = ALL_HOSTS[name](home, folder / "host")
+        host = ALL_HOSTS[name](home, folder / "host", f"quest.{system.replace('gbc', 'gb')}")
+        host.rom = host.rom.with_suffix(f".{system}")
         host.rom.write_bytes(rom or roms.game_boy(roms.SAVING))
         with host.precede(prelude) if prelude else host, emulua.connect() as game:
             yield Rig(home, game, host)

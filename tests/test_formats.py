@@ -1,4 +1,4 @@
-"""Symbol files, .tbl files and IPS patches."""
+"""Symbol files and .tbl files."""
 
 import re
 
@@ -10,8 +10,6 @@ from lupa.lua54 import LuaError
 
 from emulua import services
 from tests.lua import MODULES, load
-
-ips_runtime, ips = load("machine.ips")
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
@@ -329,50 +327,36 @@ def test_very_long_lines_are_read():
     assert decode(data, "01") == "A"
 
 
-EOF_OFFSET = int.from_bytes(b"EOF", "big")
+def encode(data, text):
+    parsed = services.call("tbl", {"data": data})
+    return services.call("encode", {"text": text, "tables": parsed["tables"], "start": parsed["start"]}).hex()
 
 
-def original(offset):
-    return offset % 251
+SWITCHING = """
+    @main
+    01=a
+    02=b
+    03=ab
+    0405=é
+    *FE
+    /FF=[end]
+    $F0=[color],1
+    !F1=<[item]>,<@items>:1
+    !F2=<>,<@kana>:$F3
+    @items
+    01=[sword]
+    @kana
+    01=あ
+    02=い""".encode()
 
 
-def encode(changes):
-    return ips.encode(ips_runtime.table_from(changes), original)
-
-
-def apply(patch):
-    """Return the bytes that a patcher would write, by offset, and the number of records."""
-    assert patch[:5] == b"PATCH"
-    written, records, at = {}, 0, 5
-    while patch[at : at + 3] != b"EOF":
-        offset, size = divmod(int.from_bytes(patch[at : at + 5], "big"), 0x10000)
-        assert size, "a size of 0 would start a run-length record"
-        written.update(enumerate(patch[at + 5 : at + 5 + size], offset))
-        records, at = records + 1, at + 5 + size
-    assert at + 3 == len(patch)
-    return written, records
-
-
-def test_ips_bytes():
-    assert encode({}) == b"PATCHEOF"
-    assert encode({0x11: 2, 0x10: 1, 0xFFFFFF: 3}) == b"PATCH\0\0\x10\0\2\1\2\xff\xff\xff\0\1\3EOF"
-
-
-@pytest.mark.parametrize(
-    ("start", "length", "records"), [(0, 0xFFFF, 1), (0, 0x10000, 2), (EOF_OFFSET - 0xFFFF, 0x10010, 2)]
-)
-def test_ips_splits_long_runs(start, length, records):
-    changes = dict.fromkeys(range(start, start + length), 0xFF)
-    assert apply(encode(changes)) == (changes, records)
+def test_encode_takes_the_shortest_bytes():
+    assert encode(SWITCHING, "abae\u0301\r\n[color]<02>[item][sword]あいb[end]") == "03010405fef002f101f20102f302ff"
+    with pytest.raises(services.ServiceError, match=r"lacks 'c' \(U\+0063\), character 3"):
+        encode(SWITCHING, "abc")
 
 
 @seeded
-@given(st.dictionaries(st.integers(0, 20) | st.integers(EOF_OFFSET - 3, EOF_OFFSET + 3), st.integers(0, 255)))
-def test_ips_changes_only_what_it_is_given(changes):
-    written, records = apply(encode(changes))
-    assert written == {offset: original(offset) for offset in written} | changes
-    assert records == sum(offset - 1 not in changes for offset in changes)
-
-
-def test_ips_cannot_reach_past_16_mib():
-    assert "0x1000000 is outside the 16 MiB" in refusal(encode, {0x1000000: 0})
+@given(st.lists(st.sampled_from(["a", "b", "é", "\n", "[color]<01>", "[item][sword]", "あ", "い", "<77>"])))
+def test_decode_undoes_encode(words):
+    assert decode(SWITCHING, encode(SWITCHING, "".join(words))) == "".join(words)

@@ -191,3 +191,15 @@ def test_real_games_run_and_take_a_freeze(home):
             assert first.fingerprints == again.fingerprints, rom
             frozen = "local hit = s.hits[1] or mcp.search().hits[1] mcp.freeze(hit, 5) mcp.wait(3) return mcp.read(hit)"
             assert game.execute(frozen).value == 5, rom
+
+
+def test_the_halves_of_an_nes_pointer_are_found(home, tmp_path):
+    # It is loaded as two constants, and from a table of low bytes and one of high bytes.
+    program = "A9C1 8511 A923 8510 BD20C0 8510 BD23C0 8511 4C12C0".replace(" ", "").ljust(64, "0") + "002300 C0C1C2"
+    (tmp_path / "halves.nes").write_bytes(roms.nes(program))
+    with emulua.launch(tmp_path / "halves.nes", "libretro") as game:
+        found = game.execute("(mcp.references(0xC123))").value
+    assert [(row["pc"], row["pointer_bytes"]) for row in found] == [
+        (0xC000, [0x4005, 0x4001]),
+        (0xC008, [0x4021, 0x4024]),
+    ]

@@ -36,6 +36,8 @@ class System:
     save_address: int | None = None
     bank_registers: dict[str, tuple[int, int]] = field(default_factory=dict)
     swaps_ram: bool = False
+    #: Where it has the video registers, and how many.
+    video: tuple[int, int] | None = None
 
 
 _SEGA = "genesis_plus_gx picodrive gearsystem smsplus"
@@ -68,6 +70,7 @@ SYSTEMS = (
         },
         save_address=0xA000,
         bank_registers={"wram": (0xFF70, 7)},
+        video=(0xFF40, 12),
     ),
     System(
         "GBA",
@@ -86,6 +89,7 @@ SYSTEMS = (
             "oam": ((0x7000000, 0x400),),
         },
         save_address=0xE000000,
+        video=(0x4000000, 0x4C),
     ),
     System(
         "GEN",
@@ -152,9 +156,12 @@ _INES, _INES_HEADER, _TRAINER = b"NES\x1a", 16, 512
 _COLOR_FLAG, _COLOR_RAM = 0x143, 0x8000
 
 
+def is_color(system: System, rom: bytes) -> bool:
+    return system.id == "GB" and rom[_COLOR_FLAG : _COLOR_FLAG + 1] >= b"\x80"
+
+
 def work_size(system: System, rom: bytes) -> int:
-    is_color = system.id == "GB" and rom[_COLOR_FLAG : _COLOR_FLAG + 1] >= b"\x80"
-    return _COLOR_RAM if is_color else system.work_size
+    return _COLOR_RAM if is_color(system, rom) else system.work_size
 
 
 def rom_regions(name: str, file: Memory) -> dict[str, Memory]:
@@ -176,6 +183,12 @@ def in_fixed_rom(file: bytes, address: int, rom: Memory | None) -> int | None:
     """The offset, for an NES cartridge that shows all of its program at once: NROM or CNROM."""
     fixed = file.startswith(_INES) and len(file) > _INES_HEADER and file[6] >> 4 | file[7] & 0xF0 in (0, 3)
     return (address - 0x8000) % rom.size if fixed and rom and address >= 0x8000 else None
+
+
+def video(system: System, span: Callable[[int, int], Memory | None]) -> dict[str, bytes] | None:
+    """As `adapter.video` gives it, if the memory map has the registers."""
+    registers = system.video and span(*system.video)
+    return {"registers": registers.read(0, registers.size)} if registers else None
 
 
 def bank(system: System, region: str, span: Callable[[int, int], Memory | None]) -> int | None:

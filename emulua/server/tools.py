@@ -41,28 +41,28 @@ ARGUMENTS: dict[str, type[_Arguments]] = {
 
 # Claude Code cuts a description at 2 KB.
 _EXECUTE_LUA = """\
-Run Lua 5.4 inside the connected emulator. Gives printed lines, returned values \
-and screenshots. Globals last between calls. A snippet can wait across frames, so play, read and look in one \
-call. The game keeps running between calls unless held. In a window, 60 frames take a second: raise \
-timeout_ms for long waits.
-The emulator's native API is there, and `mcp`, the same everywhere (trailing arguments are optional):
+Run Lua 5.4 inside the connected emulator. Gives printed lines, returned values and pictures. Globals last. \
+A snippet can wait across frames, so play, read and look in one call. The game runs on between calls unless held. \
+In a window, 60 frames take a second.
+The native API is there, and `mcp` (trailing arguments are optional):
 wait(frames) wait_until(fn,max) frame() hold() release() reset()
-press("A" or {"A","Right"},frames,port) play("Right*10 Right+A*2 .*5") screenshot() record("x.gif",frames or fn) \
-save_state(name) load_state(name) s=snapshot() restore(s)
+press("A" or {"A","Right"},frames) play("Right*10 Right+A*2 .*5") screenshot() record("x.gif",action) \
+save_state(name) load_state(name) s=snapshot() restore(s); an action is frames or a fn
 undo(n) redo(n) (whole calls) rewind(frames) last_write(addr) (who wrote it, after the fact)
-read(addr,type,region) write(addr,value,type,region) bytes(addr,len,region) hexdump(addr,len) regions() \
-registers(); type is "u8" by default, or "s16","u32","u16be","bcd8"...; addr is on the CPU bus, or \
-"09:7450", "wram:0x3123", a symbol or any hit
+read(addr,type) write(addr,value,type) bytes(addr,len) hexdump(addr,len) regions() registers(); type is "u8", \
+"s16","u16be","bcd8"...; addr is on the CPU bus, or "09:7450", "rom:0x8009", a symbol or any hit
 s=search{value=100,type="u8"} (value if known); s:filter("decreased",by) (or increased, changed, unchanged, \
-equals); s:addresses(); returning s shows its hits
-who_writes(addr,frames or fn,type or len) who_reads (hits have callers and registers) run_until(addr or \
-{write=addr,when=fn},frames or fn) step(n or "over" or "out") trace(n) backtrace() disassemble(addr,n) \
-references(addr) call(addr,{a=1}) profile(fn) coverage(fn)
-find("A9 ?? 8D") find_text(word) decode(addr,tbl) symbols(file) label(addr,name,note) labels() states() files()
-freeze(addr,value) patch(addr,mcp.hex("EA EA")) export_patch(name)
-on_frame(fn,label) spawn(fn,label) (background; runs only while the game does) callbacks() \
+equals); s:addresses()
+who_writes(addr,action) who_reads (hits have callers) run_until(addr or {write=addr,when=fn},action) \
+step(n or "over" or "out") trace(n) backtrace() disassemble(addr,n) references(addr) call(addr,{a=1}) \
+profile(action) coverage(action)
+sprites() tiles(addr or sprites,n) tilemap(layer) palette() what_draws(x,y) (with ROM offsets)
+find("A9 ?? 8D") find_text(word) decode(addr,tbl) encode(text,tbl) free_space(len,near)
+freeze(addr,value) cheat(code) cheat_code(addr,value) patch(addr,mcp.hex("EA EA")) patches() apply_patch(file) \
+export_patch("x.bps") export_rom(name)
+symbols(file) label(addr,name,note) labels() states() files() on_frame(fn,label) spawn(fn,label) callbacks() \
 save(name,bytes) load(name) info()
-mcp.help(topic) explains any of these; mcp.help("native") covers the emulator's own API.
+mcp.help(name) explains each, with examples; mcp.help("native") covers the emulator's API.
 Example: s=mcp.search() mcp.press("A") mcp.wait(30) mcp.screenshot() return s:filter("decreased")
 A person's game may be in progress: undo what goes wrong."""
 

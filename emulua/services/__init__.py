@@ -16,12 +16,25 @@ from emulua.errors import EmuluaError
 
 #: Each is imported when it is first asked for.
 SERVICES = {
+    "apply_patch": "emulua.services.patching:apply",
+    "checksums": "emulua.services.patching:repairs",
+    "crop": "emulua.pictures:cropped",
+    "decode_cheat": "emulua.services.cheats:decode",
     "disassemble": "emulua.services.disassembly:listings",
+    "encode": "emulua.services.encoding:encode",
+    "encode_cheat": "emulua.services.cheats:encode",
+    "export_patch": "emulua.services.patching:export",
     "files": "emulua.services.work_folder:listing",
     "gif": "emulua.services.gif:blocks",
     "label": "emulua.services.labels:append",
+    "palette": "emulua.services.graphics.views:palette",
+    "sprites": "emulua.services.graphics.views:sprites",
     "symbols": "emulua.services.symbols:parse",
     "tbl": "emulua.services.tbl:parse",
+    "tilemap": "emulua.services.graphics.views:tilemap",
+    "tiles": "emulua.services.graphics.viewer:tiles",
+    "unzip": "emulua.services.patching:unzip",
+    "what_draws": "emulua.services.graphics.views:what_draws",
 }
 
 _log = logging.getLogger(__name__)

@@ -75,7 +75,7 @@ def test_what_is_not_understood_is_an_error(lua):
         "mcp.freeze('health', '0x63')": "mcp.hex",
         "mcp.write('health', 'hello', 'u16')": "byte for byte",
         "mcp.write('health', {a = 1})": "plain list",
-        "mcp.patch('damage_store', 0) mcp.export_patch('x.bps')": "writes IPS, not BPS",
+        "mcp.patch('damage_store', 0) mcp.export_patch('x.ups')": "writes IPS or BPS, not UPS",
         "mcp.wait(1, 2)": "no use for argument 2",
         "mcp.regions('rom')": "no use for argument 1",
         "mcp.registers{q = 1}": "unknown register",

@@ -63,7 +63,7 @@ end
 function side.add_libretro(adapter)
   local machine = side.machine
   add_states(adapter)
-  adapter.screenshot = machine.picture
+  adapter.screenshot, adapter.video = machine.picture, machine.video
   adapter.bank = machine.bank
   function adapter.locate(address)
     local offset = machine.locate(address)

@@ -29,6 +29,7 @@ return {
   cpu = import("cpu.arm"),
   regions = { ewram = "EWRAM|gbaExtWorkRam", iwram = "IWRAM|gbaIntWorkRam", sram = "SRAM|gbaSaveRam",
     rom = "ROM|gbaPrgRom", vram = "VRAM|gbaVideoRam", oam = "OAM|gbaSpriteRam", palette = "PALRAM|gbaPaletteRam" },
+  video = { tiles = "vram", depth = 4, registers = { 0x04000000, 0x4C } },
   rate = 16777216 / 280896,
   work = { "ewram", "iwram" },
   areas = function(machine)

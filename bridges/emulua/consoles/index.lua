@@ -48,6 +48,12 @@ local boot = import("boot")
 ---@field to_step? integer
 ---@field unit? integer bytes at an address that stays, if not 1
 
+---What the bridge must know of a console's graphics. emulua/services/consoles has the rest.
+---@class VideoFacts
+---@field tiles string the region that holds them
+---@field depth integer their usual bits a pixel
+---@field registers? integer[] their first address and their length, if the bus shows them
+
 ---@class Console
 ---@field id? string
 ---@field cpu Cpu
@@ -69,6 +75,7 @@ local boot = import("boot")
 ---@field ports? table<string, string> for a region that is not on the bus, the register that writes it
 ---@field quiet? integer[][] addresses and values, to store which shuts out the interrupts that the CPU cannot
 ---@field stays? fun(address: integer, offset: integer, rom_size: integer): boolean boards keep that bank there
+---@field video? VideoFacts
 ---@field reset_switch? boolean games read Reset as they read any button
 
 local consoles = {}

@@ -11,6 +11,7 @@ return {
   regions = { ram = "RAM|nesInternalRam", sram = "Battery RAM|WRAM|nesSaveRam|nesWorkRam", rom = "PRG ROM|nesPrgRom",
     chr = "CHR VROM|VRAM|CHR|nesChrRom|nesChrRam", vram = "CIRAM (nametables)|nesNametableRam",
     oam = "OAM|nesSpriteRam", palette = "PALRAM|nesPaletteRam" },
+  video = { tiles = "chr", depth = 2 },
   rom_bank = 0x4000,
   work = { "ram", "sram" },
   areas = function()

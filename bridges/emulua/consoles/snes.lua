@@ -99,6 +99,7 @@ return {
   cpu = import("cpu.w65816"),
   regions = { wram = "WRAM|snesWorkRam", sram = "CARTRAM|snesSaveRam", rom = "CARTROM|snesPrgRom",
     vram = "VRAM|snesVideoRam", oam = "OAM|snesSpriteRam", palette = "CGRAM|snesCgRam", aram = "APURAM|spcRam" },
+  video = { tiles = "vram", depth = 4 },
   rom_bank = 0x8000,
   work = { "wram" },
   areas = areas,

@@ -25,6 +25,7 @@ return {
   longest = 3,
   modes = { ["6502"] = { decoder = "6502" } },
   links = { 2 },
+  split_pointers = import("cpu.mos.halves"),
   branch = 0x82,
   telling = "a x y",
   vector_pointers = { 0xFFFA, 0xFFFE },

@@ -106,6 +106,8 @@
 ---@field far_needles? fun(address: integer, pc: integer): Needle[] of a long branch from `pc`; they change at most
 ---once in a KiB
 ---@field loaders? fun(rom: string, offset: integer): {offset: integer, mode: string}[] that load the constant there
+---@field word_loads? string the opcodes that may load two bytes that follow them
+---@field split_pointers? function finds pointers whose bytes lie apart, as cpu/mos/halves.lua does
 ---@field touches? fun(instruction: Instruction, register: Register): integer?, integer?, boolean?, boolean? as an
 ---Accessor gives it
 ---@field prelude? fun(registers: table<string, integer>, entry: integer, stores: integer[][]): string code that shuts

@@ -57,6 +57,8 @@ return {
   mode = function(registers) return mode_of(registers.e ~= 1 and registers.p or 0xFF) end,
   links = { 3, 2 },
   vector_pointers = { 0xFFEA, 0xFFEE },
+  split_pointers = import("cpu.mos.halves"),
+  word_loads = "\xA9\xA2\xA0\xF4",
   branch = 0x82,
   telling = "a x y db",
   decode = decode,

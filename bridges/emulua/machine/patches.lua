@@ -16,6 +16,8 @@ local msgpack = import("values.msgpack")
 ---@field offset integer
 ---@field old string
 ---@field new string
+---@field label? string of the cheat or the file that it is a part of
+---@field joined? boolean it is of one piece with the one before
 ---@field below? Patch the one that was newest before it
 ---@field depth? integer its place in the list
 
@@ -129,7 +131,10 @@ end
 ---@param stored Patch[]
 function patches.replace_all(stored)
   patches.undo_all()
-  for _, patch in ipairs(stored) do patches.apply(region_of(patch), patch.offset, patch.new) end
+  for _, old in ipairs(stored) do
+    local patch = patches.apply(region_of(old), old.offset, old.new)
+    patch.label, patch.joined = old.label, old.joined
+  end
 end
 
 ---For a reset that reads the ROM file again.
@@ -142,7 +147,7 @@ function patches.stored()
   local list = {}
   for index, patch in ipairs(applied) do
     list[index] = { region = patch.region, offset = patch.offset, old = msgpack.bytes(patch.old),
-      new = msgpack.bytes(patch.new) }
+      new = msgpack.bytes(patch.new), label = patch.label, joined = patch.joined }
   end
   return list
 end

@@ -9,7 +9,7 @@ local FUNCTIONS = {
   input = "press(buttons, frames, port) play(steps, port)",
   memory = [[read(place, type, region) write(place, value, type, region) bytes(place, length, region)
     hexdump(place, length, region) hex(digits) regions() registers(values)]],
-  states = [[screenshot(png) record(file, action) save_state(name) load_state(name, options) states(options)
+  states = [[screenshot(part) record(file, action) save_state(name) load_state(name, options) states(options)
     snapshot() restore(snapshot, options)]],
   history = "undo(n, options) redo(n, options) rewind(frames, options) last_write(place, type)",
   callbacks = "on_frame(fn, label) spawn(fn, label) callbacks() clear(label)",
@@ -19,8 +19,12 @@ local FUNCTIONS = {
   code = [[who_writes(place, action, type) who_reads(place, action, type) run_until(place, action) step(n) trace(n)
     backtrace() disassemble(place, n, mode) references(place) call(place, registers, limit) profile(action)
     coverage(action)]],
-  text = "find(pattern, region) find_text(word, region) decode(place, table, length, region)",
-  cheats = "freeze(place, value, type, label) patch(place, bytes, region) unpatch(which) export_patch(name, header)",
+  graphics = "sprites() tiles(place, count, options) tilemap(layer) palette() what_draws(x, y)",
+  text = [[find(pattern, region) find_text(word, region) decode(place, table, length, region) encode(text, table)
+    free_space(length, place)]],
+  cheats = [[freeze(place, value, type, label) cheat(code, label) cheat_code(place, value, type)
+    patch(place, bytes, region) patches() unpatch(which) apply_patch(file, options) export_patch(name, header)
+    export_rom(name)]],
   symbols = "symbols(file)",
   labels = "label(place, name, note) labels(pattern)",
 }

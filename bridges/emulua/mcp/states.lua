@@ -10,11 +10,13 @@ local capabilities = import("machine.capabilities")
 local machine = import("machine.state")
 local loaded_states = import("runtime.loaded_states")
 local output = import("runtime.output")
+local services = import("runtime.services")
 local tasks = import("runtime.tasks")
 local workspace = import("runtime.workspace")
 local scratch = import("sandbox.scratch")
 local check = import("values.check")
 local marks = import("values.marks")
+local msgpack = import("values.msgpack")
 
 local states = {}
 
@@ -22,14 +24,33 @@ local NAME_BYTES = 40
 -- Lua cannot list a folder, so this names each state file, for the limit and for clear refusals.
 local INDEX = "index.txt"
 
----@param png? string a picture that the snippet has, instead of the current frame
-function states.screenshot(png)
-  if png ~= nil and (type(png) ~= "string" or png:sub(1, 4) ~= "\x89PNG") then
-    error("mcp.screenshot takes no argument, or the bytes of a PNG; the picture comes with the reply", 0)
+local SIDES = { "x", "y", "width", "height" }
+
+---@param part table by position or by name; or a sprite
+---@return table
+local function box_of(part)
+  local box = {}
+  for index, name in ipairs(SIDES) do
+    box[name] = check.integer(part[name] or part[index], "the part's " .. name, index > 2 and 1 or -0x1000, 0x1000)
   end
+  return box
+end
+
+---@param part? table|string of the screen; or a picture that the snippet has
+function states.screenshot(part)
+  local box = type(part) == "table" and box_of(part)
+  if part ~= nil and not box and (type(part) ~= "string" or part:sub(1, 4) ~= "\x89PNG") then
+    error("mcp.screenshot takes no argument, {x, y, width, height}, or the bytes of a PNG; the picture comes with the"
+      .. " reply", 0)
+  end
+  local png = not box and part
   if not png then capabilities.require("pictures") end
   png = png or machine.picture() or error("this emulator draws no picture; one that emulua launches does", 0)
-  output.picture(png, tasks.current.origin.call.roomy)
+  if box then
+    box.picture = msgpack.bytes(png --[[@as string]])
+    png = services.ask("crop", box)
+  end
+  output.picture(png --[[@as string]], tasks.current.origin.call.roomy)
 end
 
 ---@param file string

@@ -1,4 +1,4 @@
--- `mcp`: finding byte patterns and text, and decoding text.
+-- `mcp`: finding byte patterns and text, and turning text into bytes and back.
 
 local import = ...
 local interrupts = import("base.interrupts")
@@ -11,12 +11,13 @@ local work = import("mcp.files")
 local data = import("mcp.memory.data")
 local tbl = import("mcp.text.tbl")
 local output = import("runtime.output")
+local services = import("runtime.services")
 local check = import("values.check")
 local marks = import("values.marks")
 
 interrupts.allow()
 
-local library = {}
+local library = { free_space = import("mcp.text.free_space") }
 
 local MOST_HITS, MOST_TEXT_HITS, LONGEST_PATTERN, PREVIEW, DEFAULT_LENGTH = 1000, 20, 1024, 48, 256
 
@@ -54,10 +55,10 @@ local function parse_pattern(pattern)
     error(('a pattern is hex digits in a string, like "A9 ?? 8D", or a list of bytes, not %s')
       :format(check.show(pattern)), 0)
   end
-  if not text.is_text(pattern) or marks.binary[pattern] and not data.is_typed(pattern) then
+  local digits, bytes = data.bare_digits(pattern), {}
+  if not text.is_text(pattern) or (marks.binary[pattern] or digits:find("[^%x?]")) and not data.is_typed(pattern) then
     return { pattern:byte(1, LONGEST_PATTERN + 1) }
   end
-  local digits, bytes = data.bare_digits(pattern), {}
   for pair in digits:sub(1, 2 * LONGEST_PATTERN + 2):gmatch("..?") do
     if pair ~= "??" and not pair:find("^%x%x$") then
       error(('a pattern is pairs of hex digits, with ?? for any byte, like "A9 ?? 8D", not %s; mcp.find_text'
@@ -191,16 +192,34 @@ function library.find_text(word, region_name)
   return hits
 end
 
+---@param mapping any a .tbl file in the work folder, a `find_text` hit, or its `table`
+---@param name string of the function
+---@return Tbl
+local function table_of(mapping, name)
+  if mapping == nil then error(("mcp.%s needs a table: a .tbl file's name, or a find_text hit's"):format(name), 0) end
+  if type(mapping) ~= "table" then return tbl.parse(work.read(mapping)) end
+  return expand(type(mapping.table) == "table" and mapping.table or mapping)
+end
+
+---@param words string
+---@param mapping any
+---@return string bytes
+function library.encode(words, mapping)
+  if not utf8.len(check.type(words, "the text", "string")) then error("the text must be UTF-8", 0) end
+  local parsed, tables = table_of(mapping, "encode"), {}
+  for name, entries in pairs(parsed.tables) do tables[name] = next(entries) and entries or nil end
+  return marks.as_binary(services.ask("encode", { text = words, tables = tables, start = parsed.start }))
+end
+
 ---@param where any
----@param mapping any a .tbl file in the work folder, or the `table` of a `find_text` hit
+---@param mapping any
 ---@param length? integer
 ---@param region_name? string
 ---@return string
 function library.decode(where, mapping, length, region_name)
   local place = places.of(where, length and check.integer(length, "the length", 1) or 1, region_name)
-  if mapping == nil then error("mcp.decode needs a table: a .tbl file's name, or a find_text hit's", 0) end
   local content = access.read(place, length or math.min(DEFAULT_LENGTH, places.room(place)))
-  return (tbl.decode(type(mapping) == "table" and expand(mapping) or tbl.parse(work.read(mapping)), content))
+  return (tbl.decode(table_of(mapping, "decode"), content))
 end
 
 return library

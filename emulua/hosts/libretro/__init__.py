@@ -2,13 +2,14 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from emulua import roms
 from emulua.errors import EmuluaError
 from emulua.hosts import memory, systems
-from emulua.hosts.libretro import core, states
+from emulua.hosts.libretro import core, states, video
 from emulua.hosts.memory import HasMemories, Memory
 
 _log = logging.getLogger(__name__)
@@ -20,9 +21,11 @@ class Machine(HasMemories):
     def __init__(self, core_path: str, rom: str, system_folder: str, save_folder: str, save: str = "") -> None:
         self._core, self._path = core.Core(Path(core_path)), Path(rom)
         self._system = systems.find(self._path, Path(core_path))
-        self._layout = states.LAYOUTS.get(self._core.name)
         #: The launcher's own copy, unless it is a disc or too large; those have no content here.
         self._original = roms.read(self._path)[1] or b""
+        self._layout = states.LAYOUTS.get(self._core.name)
+        if self._core.name == "mGBA" and not systems.is_color(self._system, self._original):
+            self._layout = None  # Its memory map has it all.
         self._rom = bytearray(self._original)
         #: The core must load the game again to see a patch.
         self._stale = False
@@ -52,6 +55,8 @@ class Machine(HasMemories):
         for name, (field, start, size) in self._layout.regions.items() if self._layout else ():
             if (span := self._fields()[1].get(field)) and span.stop > span.start + start:
                 found[name] = self._in_state(field).part(start, size or span.stop - span.start - start)
+        if self._layout and self._layout.colors and systems.is_color(system, self._original):
+            found["palette"] = memory.joined([self._in_state(field).part(0, 0x40) for field in self._layout.colors])
         for name, kind in {system.work: core.WORK_RAM, "vram": core.VIDEO_RAM, "sram": core.SAVE_RAM}.items():
             # For the GBA, one core calls the internal RAM its system RAM, and another the external.
             if (view := self._core.memory(kind)) and (name not in found or len(view) >= found[name].size):
@@ -158,6 +163,17 @@ class Machine(HasMemories):
             field, start, length, mask = self._layout.banks[region.decode()]
             return int.from_bytes(self._in_state(field).read(start, length), "big") & mask
         return systems.bank(self._system, region.decode(), self._span)
+
+    def video(self) -> Mapping[str, object] | None:
+        match self._core.name:
+            case "Nestopia":
+                return video.of_nestopia(*self._fields())
+            case "Gambatte":
+                return {"registers": self._in_state(b"hram").read(0x140, 12)}
+            case "bsnes-mercury":
+                save, vram = self._memories.get("sram"), self._memories["vram"]
+                return video.of_bsnes_mercury(self._take_state(), save.size if save else 0, vram.read(0, vram.size))
+        return systems.video(self._system, self._span)
 
     def read_battery(self) -> list[bytes]:
         """Save memory, and the cartridge's clock."""

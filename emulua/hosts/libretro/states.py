@@ -1,4 +1,4 @@
-"""What is known of cores' states. Two have fields with names, which show more memories and the banks in use."""
+"""What is known of cores' states. Their fields show more memories and the banks in use."""
 
 import struct
 from collections.abc import Callable, Iterator
@@ -16,6 +16,8 @@ class Layout:
     banks: dict[str, tuple[bytes, int, int, int]] = field(default_factory=dict)
     #: The field that has three bytes for each 8 KiB from $8000: 0 for ROM, and the page, little-endian.
     pages: bytes | None = None
+    #: The fields with the Game Boy Color's two sets of palettes.
+    colors: tuple[bytes, ...] = ()
 
 
 def _nestopia(state: bytes) -> Fields:
@@ -26,7 +28,7 @@ def _nestopia(state: bytes) -> Fields:
             name = path + state[at : at + 3]
             start, at = at + 8, at + 8 + int.from_bytes(state[at + 4 : at + 8], "little")
             yield name, slice(start, at)
-            if name in (b"PPU", b"IMG", b"IMG.MPR", b"IMG.MPR.PRG"):
+            if name in (b"PPU", b"IMG", b"IMG.MPR", b"IMG.MPR.PRG", b"IMG.MPR.CHR", b"IMG.MPR.NMT"):
                 yield from chunks(start, min(at, stop), name + b".")
 
     return dict(chunks(8, min(len(state), 8 + int.from_bytes(state[4:8], "little")), b""))
@@ -41,7 +43,8 @@ def _gambatte(state: bytes) -> Fields:
     return fields
 
 
-#: By the core's own name. Each of Nestopia's memories follows a byte that says that it is not compressed.
+#: By the core's own name. Each of Nestopia's memories follows a byte that says that it is not compressed. mGBA's is
+#: for the Game Boy Color.
 LAYOUTS = {
     "Nestopia": Layout(
         _nestopia,
@@ -68,6 +71,18 @@ LAYOUTS = {
             "wram": (b"hram", 0x170, 1, 7),
             "vram": (b"hram", 0x14F, 1, 1),
         },
+        colors=(b"bgp", b"objp"),
+    ),
+    "mGBA": Layout(
+        lambda _: {
+            b"bgp": slice(0xD4, 0x114),
+            b"objp": slice(0x114, 0x154),
+            b"io": slice(0x300, 0x380),
+            b"vram": slice(0x400, 0x4400),
+        },
+        {"vram": (b"vram", 0, None)},
+        {"vram": (b"io", 0x4F, 1, 1)},
+        colors=(b"bgp", b"objp"),
     ),
 }
 

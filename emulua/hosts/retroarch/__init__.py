@@ -153,6 +153,9 @@ class Machine(HasMemories):
     def bank(self, region: bytes) -> int | None:
         return systems.bank(self._system, region.decode(), self._spaces.span)
 
+    def video(self) -> dict[str, bytes] | None:
+        return systems.video(self._system, self._spaces.span)
+
     def buttons(self, port: int) -> dict[str, int]:
         return self._system.buttons if port in self._pad_ports else {}
 

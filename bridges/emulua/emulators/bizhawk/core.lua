@@ -28,13 +28,34 @@ local function cannot(what)
     :format(what, BETTER_CORES[core.system] or "another core, or Mesen,")
 end
 
+---@return any
+function core.window()
+  luanet.load_assembly("System.Windows.Forms")
+  return luanet.import_type("System.Windows.Forms.Application").OpenForms:get_Item("MainForm")
+end
+
+-- The Game Boy Color's palettes are no domain. Each half has a register for an index, and the next has that byte.
+local COLORS, COLOR_INDEX, HALF, GB_COLOR_FLAG = "colors", 0xFF68, 0x40, 0x143
+
+---@param offset integer
+---@param length integer
+---@param reach fun(register: integer, nth: integer)
+local function each_color_byte(offset, length, reach)
+  for at = offset, offset + length - 1 do
+    local register = COLOR_INDEX + at // HALF * 2
+    local games_own = memory.read_u8(register, bus_name)
+    memory.write_u8(register, at % HALF, bus_name)
+    reach(register + 1, at - offset + 1)
+    memory.write_u8(register, games_own, bus_name)
+  end
+end
+
 ---What only the window's own objects know: the core's name, the ROM's path, and if there is a battery.
 ---@return {core?: string, path?: string, battery?: boolean}
 local function ask_window()
   local facts = {}
   adapter.invoke(function()
-    luanet.load_assembly("System.Windows.Forms")
-    local window = luanet.import_type("System.Windows.Forms.Application").OpenForms:get_Item("MainForm")
+    local window = core.window()
     facts.path, facts.core = window.CurrentlyOpenRom, tostring(window.Emulator):match("([%w_]+):")
     if facts.core == "QuickNES" then facts.battery = window.Emulator.SaveRamModified end
   end)
@@ -66,6 +87,9 @@ function adapter.game()
     bus.hides_patches, bus.io_writes = core.system == "GBA" or facts.core == "NES", WRITES_IO[facts.core]
     bus.partial = facts.core == "LibsnesCore"
   end
+  local in_color = core.system == "GB" and bus and bus.io_writes and memories.WRAM.size > 0x2000
+    and memory.read_u8(GB_COLOR_FLAG, "ROM") >= 0x80
+  memories.palette = in_color and { handle = COLORS, size = 2 * HALF } or nil
   local scopes = {}
   for _, scope in pairs(event.availableScopes()) do scopes[scope] = true end
   local has_hooks = next(scopes) ~= nil
@@ -90,6 +114,11 @@ function adapter.bank(region)
 end
 
 function adapter.read(domain, offset, length)
+  if domain == COLORS then
+    local bytes = {}
+    each_color_byte(offset, length, function(register, nth) bytes[nth] = memory.read_u8(register, bus_name) end)
+    return string.char(table.unpack(bytes))
+  end
   if length == 1 then return string.char(memory.read_u8(offset, domain)) end
   if memory.read_bytes_as_binary_string then return memory.read_bytes_as_binary_string(offset, length, domain) end
   local bytes, parts = memory.read_bytes_as_array(offset, length, domain), {}
@@ -98,6 +127,9 @@ function adapter.read(domain, offset, length)
 end
 
 function adapter.write(domain, offset, data)
+  if domain == COLORS then
+    return each_color_byte(offset, #data, function(at, nth) memory.write_u8(at, data:byte(nth), bus_name) end)
+  end
   for at = 1, #data, 4096 do memory.write_bytes_as_array(offset + at - 1, { data:byte(at, at + 4095) }, domain) end
 end
 

@@ -24,6 +24,7 @@ local function run()
   local tasks = import("runtime.tasks")
 
   import("emulators.bizhawk.controls")
+  import("emulators.bizhawk.video")
   if not bridge.start(adapter) then return end
   api.listen("onframeend", function(...)
     pad.frame_ended()

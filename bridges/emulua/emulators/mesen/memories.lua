@@ -64,6 +64,31 @@ local function saves_out_of_sight(path)
     or header:byte(8) & 0x0C == 8 and header:byte(12) >> 4 > 0
 end
 
+-- The Game Boy Color's palettes are no memory type, but a part of the state.
+local COLORS, GB_COLOR_FLAG = "colors", 0x143
+
+---@param index integer
+---@return string
+local function color_key(index)
+  return (index < 32 and "ppu.cgbBgPalettes" or "ppu.cgbObjPalettes") .. index % 32
+end
+
+---@return string
+local function read_colors()
+  local state, parts = emu.getState(), {}
+  for index = 0, 63 do parts[index + 1] = string.pack("<I2", state[color_key(index)]) end
+  return table.concat(parts)
+end
+
+---@param offset integer
+---@param data string
+local function write_colors(offset, data)
+  local old, state = read_colors(), {}
+  local new = old:sub(1, offset) .. data .. old:sub(offset + #data + 1)
+  for index = 0, 63 do state[color_key(index)] = string.unpack("<I2", new, index * 2 + 1) end
+  emu.setState(state)
+end
+
 function adapter.game()
   local memories, info = {}, emu.getRomInfo()
   for name, size in pairs(sizes) do
@@ -71,6 +96,8 @@ function adapter.game()
       is_rom = name:find("Rom$") ~= nil, battery = is_battery(name) } or nil
   end
   memories[cpu_name .. "Memory"] = nil
+  local in_color = sizes.gbVideoRam == 0x4000 and emu.read(GB_COLOR_FLAG, memType.gbPrgRom) >= 0x80
+  memories.palette = in_color and { handle = COLORS, size = 0x80 } or nil
   local game_gear = console_type == "Sms" and sizes.smsPaletteRam == 0x40
   -- The launcher marks its copy of the ROM, so that Mesen does not take the person's save file for it.
   return { system = game_gear and "GG" or SYSTEMS[console_type] or console_type,
@@ -103,11 +130,13 @@ local function read_bulk(handle, offset, length)
 end
 
 function adapter.read(handle, offset, length)
+  if handle == COLORS then return read_colors():sub(offset + 1, offset + length) end
   if length == 1 then return string.char(emu.read(offset, handle)) end
   return tasks.unhooked(read_bulk, handle, offset, length)
 end
 
 function adapter.write(handle, offset, data)
+  if handle == COLORS then return write_colors(offset, data) end
   if handle == BUS | NO_SIDE_EFFECTS then handle = BUS end -- Or a write to a register is dropped.
   for index = 1, #data do emu.write(offset + index - 1, data:byte(index), handle) end
 end

@@ -6,6 +6,7 @@ local adapter = import("emulators.mesen.adapter")
 
 import("emulators.mesen.clock")
 import("emulators.mesen.cpu")
+import("emulators.mesen.video")
 import("emulators.mesen.api")
 
 return function()

@@ -25,6 +25,7 @@ function adapter.game()
     local is_color = emu:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
     regions.wram = { handle = "banks", size = is_color and 0x8000 or 0x2000 }
     regions.vram = { handle = "video", size = is_color and 0x4000 or 0x2000 }
+    regions.palette = is_color and { handle = "colors", size = 0x80 } or nil
   end
   local save_size = #states.save_memory()
   regions.sram = save_size > 0 and { handle = "save", size = save_size, battery = true } or nil
@@ -40,7 +41,7 @@ end
 -- Where the GBA's bus would have side effects.
 local GBA_DOMAINS = { [4] = "io", [14] = "save" }
 -- The Game Boy's bus hides video RAM while it draws, and its domain miscounts banks, but a state has it.
-local GB_VRAM_IN_STATE, GB_VRAM_BANK = 0x400, 0xFF4F
+local GB_IN_STATE, GB_VRAM_BANK = { video = 0x400, colors = 0xD4 }, 0xFF4F
 
 ---How to reach an offset.
 ---@param handle string
@@ -68,8 +69,8 @@ function adapter.read(handle, offset, length)
   local domain, at, most = route(handle, offset)
   if length > most then
     return adapter.read(handle, offset, most) .. adapter.read(handle, offset + most, length - most)
-  elseif domain == "video" then
-    return emu:saveStateBuffer(0):sub(GB_VRAM_IN_STATE + at + 1, GB_VRAM_IN_STATE + at + length)
+  elseif GB_IN_STATE[domain] then
+    return emu:saveStateBuffer(0):sub(GB_IN_STATE[domain] + at + 1, GB_IN_STATE[domain] + at + length)
   elseif domain == "save" then
     local data = states.save_memory():sub(at + 1, at + length)
     return data .. ("\xFF"):rep(length - #data)
@@ -91,6 +92,8 @@ function adapter.write(handle, offset, data)
     emu:write8(GB_VRAM_BANK, at >> 13)
     adapter.write("bus", 0x8000 + at % 0x2000, data)
     return emu:write8(GB_VRAM_BANK, mapped)
+  elseif domain == "colors" then
+    return states.write_into(GB_IN_STATE.colors + at, data)
   end
   if domain == "save" then return states.write_save_memory(at, data) end
   if domain == "io" then domain, at = nil, offset end

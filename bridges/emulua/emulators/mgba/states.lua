@@ -62,6 +62,13 @@ function states.settle()
   load(emu:saveStateBuffer(0))
 end
 
+---@param at integer in a state
+---@param data string
+function states.write_into(at, data)
+  local machine = emu:saveStateBuffer(0)
+  load(machine:sub(1, at) .. data .. machine:sub(at + #data + 1))
+end
+
 ---The game may have save memory switched off, and on the GBA a read from the bus would make mGBA guess its type.
 ---@return string memory
 ---@return string footer a cartridge's clock follows it in the file

@@ -33,6 +33,15 @@ Search.__index = Search
 local CODE, DATA = 1, 2
 local CHUNK, SWEEP, FOLLOWED, WIDEST_BASE = 1024, 256, 12, 0xFF
 
+---@param first integer
+---@param count integer
+---@return integer[]
+local function in_a_row(first, count)
+  local offsets = {}
+  for index = 1, count do offsets[index] = first + index - 1 end
+  return offsets
+end
+
 ---@param offset integer
 ---@param flag integer
 ---@return boolean
@@ -94,7 +103,9 @@ end
 function Search:add(offset, mode, kind, guess)
   local ran = self:ran(offset)
   if ran ~= nil and self:pc_of(offset) and not (self.found[offset] and self.found[offset].mode) then
-    self.found[offset] = { mode = mode, kind = kind, guess = guess, ran = ran }
+    local step = kind == "pointer" and self:decode(offset, mode)
+    self.found[offset] = { mode = mode, kind = kind, guess = guess, ran = ran, pointer = step and (step.literal
+      and in_a_row(offset + step.literal - self:pc_of(offset), 4) or in_a_row(offset + 1, step.size - 1)) or nil }
   end
 end
 
@@ -137,11 +148,30 @@ function Search:each(needle)
 end
 
 ---@param offset integer
+---@param size integer
 ---@param guess? boolean
-function Search:add_pointer(offset, guess)
-  if not (self.found[offset] or self:logged(offset, CODE)) then
-    self.found[offset] = { kind = "pointer", guess = guess }
+function Search:add_pointer(offset, size, guess)
+  local loaded = (self.cpu.word_loads or ""):find(self.bytes:sub(offset, offset), 1, true)
+  if not (self.found[offset] or self:logged(offset, CODE) and not loaded) then
+    self.found[offset] = { kind = "pointer", guess = guess, pointer = in_a_row(offset, size) }
   end
+end
+
+function Search:halves()
+  ---@param address integer
+  ---@param offset integer
+  ---@return integer?
+  local function resolve(address, offset)
+    local pc = self:pc_of(offset) or 0
+    local region, at = operands.behind(pc & 0xFF0000 | address, { address = pc, region = self.rom, offset = offset })
+    return region == self.rom and at or nil
+  end
+  self.cpu.split_pointers(self.bytes, self.address & 0xFFFF, resolve, function(offset, low, high)
+    local pc = self:pc_of(offset) or 0
+    local means, guess = self:means(pc & 0xFF0000 | self.address & 0xFFFF, offset)
+    self:add(offset, self.modes[#self.modes], "pointer", guess or not means or nil)
+    if self.found[offset] then self.found[offset].pointer = { low, high } end
+  end)
 end
 
 ---For CPUs whose instructions hold an address.
@@ -156,11 +186,12 @@ function Search:operands()
         local bank = self.place.region and select(2, map.address_of(self.place.region, self.place.offset, self.seen))
         -- A pointer into another bank has that bank's number beside it.
         local far = self.bytes:byte(offset + 3) == bank or self.bytes:byte(math.max(offset, 1)) == bank
-        if host.game().console.long_addresses then
+        local long = host.game().console.long_addresses
+        if long then
           far = self.aliases[(self.bytes:byte(offset + 3) or 0) << 16 | word]
           means = self.aliases[(self:pc_of(offset) or 0) & 0xFF0000 | word]
         end
-        if means or far then self:add_pointer(offset, not far and guess or nil) end
+        if means or far then self:add_pointer(offset, long and far and 3 or 2, not far and guess or nil) end
       end
     end
   end
@@ -209,7 +240,7 @@ function Search:constants()
         if exact then self:add(load.offset, load.mode, "pointer") end
         self:follow(load.offset, load.mode, exact and self.address or value)
       end
-      if exact and not loads[1] then self:add_pointer(at - 1) end
+      if exact and not loads[1] then self:add_pointer(at - 1, 4) end
     end
   end
 end
@@ -261,6 +292,7 @@ function Search.run(place)
       or host.game().console.long_addresses or nil
   end
   if cpu.loaders then self:constants() else self:operands() end
+  if cpu.split_pointers and self.address & 0xFF00 ~= 0 then self:halves() end
   self:branches()
   return self
 end

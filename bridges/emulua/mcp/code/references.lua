@@ -8,6 +8,7 @@ local Search = import("machine.flow.referrers")
 local operands = import("machine.operands")
 local places = import("machine.places")
 local symbols = import("machine.symbols")
+local marks = import("values.marks")
 
 interrupts.allow()
 
@@ -26,6 +27,7 @@ local function rows_of(search, offsets)
     local row = found.mode and code.hit(place.address, found.mode, rom, offset)
       or places.attach({ offset = offset, at = symbols.near(place.address, rom, offset) }, place)
     row.label, row.kind, row.guess, row.ran, rows[index] = nil, found.kind, found.guess, found.ran, row
+    row.pointer_bytes = found.pointer and marks.as_hex(found.pointer)
     if found.mode then
       local instruction = { bytes = search.bytes:sub(offset + 1, offset + search.cpu.longest), mode = found.mode }
       instruction.operand, instructions[row] = operands.name(instruction, place), instruction

@@ -25,6 +25,7 @@ local types = import("values.types")
 ---@field addresses? integer[] where it shows, if nothing but a store there can change it
 ---@field present string
 ---@field clear_to integer no write has been seen from this frame on
+---@field horizon? integer it looks no further back than this frame's part
 ---@field found? Found
 ---@field note? string
 local Hunt = {}
@@ -122,7 +123,7 @@ function Hunt:search(player, home)
       if self.found then return position end
     end
     later, self.clear_to = plan.base, plan.base.frame
-    if not later.parent then break end
+    if not later.parent or self.horizon and later.frame <= self.horizon then break end
     position = later.parent
     if later.gap and later.gap.jump then
       self.note = "no write since " .. jump_in_words(later.gap, later.frame)
@@ -182,13 +183,15 @@ end
 
 ---@param where any
 ---@param extent? string|integer a type, or the length of a range
+---@param frames? integer to look back at most, roughly
 ---@return table|false hit
 ---@return string? note
-return function(where, extent)
+return function(where, extent, frames)
   capabilities.require("rewind")
   travel.require_leave("last_write")
   local home = captures.mark(true, true) or error("no state can be saved here, so there would be no way back", 0)
   local hunt, task, oldest = prepare(where, extent), tasks.current, nil
+  hunt.horizon = frames and timeline.frame() - frames
   local unfinished <close> = tasks.defer(function()
     if not task.stop then return end
     output.write(("so far, no write since frame %d"):format(hunt.clear_to), task.origin.label, true)

@@ -1,0 +1,1 @@
+"""The Game Boy and the Game Boy Color."""

@@ -1,0 +1,1 @@
+"""The NES and the Famicom."""
