@@ -19,7 +19,7 @@ local FUNCTIONS = {
   code = [[who_writes(place, action, type) who_reads(place, action, type) run_until(place, action) step(n) trace(n)
     backtrace() disassemble(place, n, mode) references(place) call(place, registers, limit) profile(action)
     coverage(action)]],
-  graphics = "sprites() tiles(place, count, options) tilemap(layer) palette() what_draws(x, y)",
+  graphics = "sprites() what_draws(x, y) tiles(place, count, options) tilemap(layer) palette()",
   text = [[find(pattern, region) find_text(word, region) decode(place, table, length, region) encode(text, table)
     free_space(length, place)]],
   cheats = [[freeze(place, value, type, label) cheat(code, label) cheat_code(place, value, type)
