@@ -25,9 +25,9 @@ def encoded(system, address, data, region="rom", old=None, offset=0):
 
 PUBLISHED = [
     ("NES", "SXIOPO", 0x91D9, "ad", None, "rom"),  # Super Mario Bros., infinite lives
-    ("NES", "ZEXPYGLA", 0x94A7, "02", 0x03, "rom"),  # NES Game Genie Code Format, by the Mighty Mike Master
-    ("GB", "00A-17B-C49", 0x4A17, "00", 0xC8, "rom"),  # Jeff Frohwein's Game Genie notes
-    ("GB", "010238CD", 0xCD38, "02", None, "wram"),  # Pan Docs
+    ("NES", "ZEXPYGLA", 0x94A7, "02", 0x03, "rom"),
+    ("GB", "00A-17B-C49", 0x4A17, "00", 0xC8, "rom"),
+    ("GB", "010238CD", 0xCD38, "02", None, "wram"),
     ("SNES", "C222-D4DD", 0x00D0D8, "ad", None, "rom"),  # Super Mario World, infinite lives
     ("GBA", "82025838 0063", 0x2025838, "6300", None, "ewram"),
     ("GBA", "32025838 0063", 0x2025838, "63", None, "ewram"),
