@@ -103,6 +103,9 @@ def test_a_screen_rebuilt_from_the_replies_is_the_screenshot(name, system, tmp_p
             assert "guess" not in hit
             found += "sprite" in hit
         assert found
+        runs = rig.run("local all = mcp.sprites() return (mcp.tiles{all[1], all[2]})").value
+        assert sum(run["count"] for run in runs) == len(sprites[0]["offsets"] + sprites[1]["offsets"])
+        assert runs[0]["rom_offset"] == sprites[0]["rom_offset"]
 
 
 @pytest.mark.parametrize(("name", "case"), on(["mgba", "libretro", "mesen-core", "bizhawk-real"], scenes.CROWDED))

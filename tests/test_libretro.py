@@ -203,3 +203,19 @@ def test_the_halves_of_an_nes_pointer_are_found(home, tmp_path):
         (0xC000, [0x4005, 0x4001]),
         (0xC008, [0x4021, 0x4024]),
     ]
+
+
+@pytest.mark.parametrize("half", [0x80, 0xC0])
+def test_a_small_nes_rom_lies_where_its_code_expects(home, tmp_path, half):
+    program = f"4C00{half:X} 10{half:X}".replace(" ", "").ljust(32, "0") + b"Hi, there!".hex()
+    rom = bytearray(roms.nes(program, banks=1) + b"tile" * 0x800)
+    rom[5], rom[16 + 0x3FFD] = 1, half
+    (tmp_path / "small.nes").write_bytes(rom)
+    with emulua.launch(tmp_path / "small.nes", "libretro") as game:
+        assert (
+            game.execute("hit = mcp.find_text('there')[1] return mcp.decode('rom:0x10', hit, 10)").value == "Hi, there!"
+        )
+        assert game.execute("mcp.references('rom:0x10')[1].pointer_bytes").value == [3, 4]
+        assert game.execute(f"mcp.cheat_code('rom:0x10', 1) == mcp.cheat_code(0x{half:X}10, 1)").value
+        assert game.execute("mcp.free_space()[1].address").value >> 8 == half
+        assert game.execute("mcp.bytes('rom:0x4004', 4)").value == b"tile"

@@ -14,15 +14,21 @@ return {
   video = { tiles = "chr", depth = 2 },
   rom_bank = 0x4000,
   work = { "ram", "sram" },
-  areas = function()
-    return {
+  areas = function(machine)
+    local list, size = {
       { first = 0x0000, size = 0x2000, region = "ram" },
       { first = 0x2000, size = 0x2000, io = 8 },
       { first = 0x4000, size = 0x20, io = 0x20 },
       { first = 0x6000, size = 0x2000, region = "sram", bank = 0x2000, closable = true },
       { first = 0x8000, size = 0x2000, region = "rom", bank = 0x4000, count = 4, stride = 0x2000 },
       { first = 0x6000, size = 0x2000, region = "rom", bank = 0x2000 },
-    }
+    }, machine.sizes.rom
+    if size == 0x4000 then -- It shows twice, and its code is written for the half in which it starts.
+      local own = machine.rom(size - 3) & 0x40 == 0 and 0x8000 or 0xC000
+      list[5], list[6] = { first = own, size = size, region = "rom" },
+        { first = own ~ 0x4000, size = size, region = "rom" }
+    end
+    return list
   end,
   -- Assemblers count banks in the size that the mapper switches, which their files do not state.
   bank_size = function(symbols, rom_size)

@@ -126,7 +126,8 @@ local function parse(written)
   if line and left:find("%.%a%w*$") then error(lines.lack(left), 0) end
   if address then
     return { region = places.region(left), offset = number_in(right)
-      or error(('write that offset with its base, as in "%s:0x%s"'):format(left, right), 0) }
+      or error(('write that offset with its base, as in "%s:0x%s"%s'):format(left, right, right:find("^%d+$")
+        and #right < 10 and (', or "%s:0x%X" if it is decimal'):format(left, right) or ""), 0) }
   end
   return named(short) or number_in(short) and { address = number_in(short) }
     or error(("unknown symbol %s; %s"):format(check.show(written), symbols.any_loaded()
@@ -172,6 +173,11 @@ function places.of(value, length, region_name)
       error(("%s is not in %s"):format(places.describe(place), wanted.name), 0)
     end
     place = { address = place.address, region = region, offset = offset, mode = place.mode }
+  end
+  local order = place.region and place.region.name == "rom" and game.console.file_order
+  local following = order and game.regions[order[2]]
+  if following and following.is_rom and math.type(place.offset) == "integer" and place.offset >= place.region.size then
+    place = { region = following, offset = place.offset - place.region.size } -- As in the file.
   end
   local mask, space = game.console.address_mask, place.region or game.bus or { size = game.bus_size }
   if mask and not place.region and place.address <= 0xFFFFFFFF then

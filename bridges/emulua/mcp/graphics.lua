@@ -23,9 +23,10 @@ local function without(row, hidden)
 end
 
 ---@param hit table
+---@param usual_depth integer
 ---@return table
-local function brief_hit(hit)
-  return without(hit, "rank first_color offsets depth columns stride"
+local function brief_hit(hit, usual_depth)
+  return without(hit, "rank first_color offsets columns stride" .. (hit.depth == usual_depth and " depth" or "")
     .. (hit.width == 8 and hit.height == 8 and " width height" or "")
     .. (hit.width and hit.rom_offset and " place" or ""))
 end
@@ -33,7 +34,8 @@ end
 ---Have a hit mean its tile: in the ROM if it lies there.
 ---@param hit table
 local function adopt(hit)
-  marks.briefs[hit] = brief_hit
+  local depth = video.facts().depth
+  marks.briefs[hit] = function() return brief_hit(hit, depth) end
   if not hit.place then return end
   local place = places.of(hit.place, 1)
   local start = image.start_of(place.region.name)

@@ -124,13 +124,16 @@ local ALPHABETS = { { "A", "%u", 26 }, { "a", "%l", 26 }, { "0", "%d", 10 } }
 local function expand(inferred)
   local chars, sizes = {}, {}
   for _, alphabet in ipairs(ALPHABETS) do sizes[alphabet[1]] = alphabet[3] end
+  local ascii = true
   for char, first in pairs(inferred) do
     check.type(char, "a table's key", "string")
+    ascii = ascii and char:byte() == first
     for step = 0, (sizes[char] or 1) - 1 do
       local byte = check.integer(first, "a table's byte", 0, 255) + step & 0xFF
       chars[byte] = sizes[char] and (chars[byte] or string.char(char:byte() + step)) or char
     end
   end
+  for byte = 0x20, ascii and (inferred.A or inferred.a) and 0x7E or 0 do chars[byte] = string.char(byte) end
   return tbl.of(chars)
 end
 
@@ -189,6 +192,10 @@ function library.find_text(word, region_name)
       :gsub("(<%x%x>)<%x%x>.*", "%1")
   end
   if all > #hits then return cut_short(hits, "a longer word") end
+  if all == 0 then
+    output.notice("the text may be packed, a picture, or in an order of its own; mcp.tilemap() shows its tile numbers,"
+      .. " for mcp.find")
+  end
   return hits
 end
 

@@ -11,7 +11,7 @@ interrupts.allow()
 local render = {}
 
 local ADDRESS_KEYS = { address = true, addr = true, pc = true, offset = true, rom_offset = true,
-  file_offset = true, base = true, source = true, first = true, last = true }
+  file_offset = true, base = true, source = true, routine = true, first = true, last = true }
 local KEYWORDS = {}
 for word in ([[and break do else elseif end false for function goto if in local nil not or repeat return
   then true until while]]):gmatch("%a+") do

@@ -51,7 +51,7 @@ def _copies(rom: bytes, tiles: set[bytes]) -> dict[bytes, list[int]]:
 
 def locate(rom: bytes, tiles: Sequence[bytes]) -> list[Origin | None]:
     """Tiles that follow one another here are likely to do so in the ROM."""
-    copies = _copies(rom, {tile for tile in tiles if not is_plain(tile)})
+    copies = _copies(rom, {tile for tile in tiles if not is_plain(tile)} if rom else set())
     origins: list[Origin | None] = [None] * len(tiles)
 
     def fits(index: int, offset: int) -> bool:

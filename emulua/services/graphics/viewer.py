@@ -13,7 +13,7 @@ from emulua.services.graphics.scene import Cells, Video
 from emulua.services.graphics.screen import Screen
 from emulua.services.graphics.tiles import Array, Format, as_array, side_by_side
 
-_MOST_RUNS, _TALLEST = 30, 32
+_MOST_RUNS, _TALLEST, _WIDEST = 30, 32, 640
 
 
 class Group(BaseModel):
@@ -28,6 +28,8 @@ class Group(BaseModel):
     stride: int = 1
     first_color: int | None = None
     caption: str = ""
+    #: For a sprite: its x and y, and how it is flipped.
+    spot: tuple[int, int, str] | None = None
     #: Where the region begins in the ROM, if it is a part of that.
     in_rom: int | None = None
 
@@ -78,19 +80,34 @@ def _pictures(group: Group, rgb: Array) -> list[tuple[str, Image.Image]]:
     return items
 
 
-def _runs(group: Group, rom: bytes) -> list[dict[str, Any]]:
-    tiles, size = group.tiles(), 8 * group.depth
-    runs: list[dict[str, Any]] = []
-    inside = group.in_rom
-    found = origins.locate(rom, tiles) if inside is None else [Origin(inside + offset) for offset in group.offsets]
+def _together(groups: list[Group], painted: list[Array], formats: dict[int, Format]) -> list[tuple[str, Image.Image]]:
+    """Sprites, as they stand beside each other on the screen."""
+    spots = [group.spot for group in groups if group.spot]
+    if len(spots) < max(len(groups), 2):
+        return []
+    left, top = (min(int(spot[axis]) for spot in spots) for axis in (0, 1))
+    whole = Image.new("RGBA", (_WIDEST, _WIDEST))
+    for group, rgb, (x, y, flip) in reversed(list(zip(groups, painted, spots, strict=True))):
+        form = formats[group.depth]
+        opaque = side_by_side(form.decode(as_array(group.data).reshape(-1, form.size)), group.columns) > 0
+        rgba = np.dstack([rgb, opaque * np.uint8(255)])[:: -1 if "y" in flip else 1, :: -1 if "x" in flip else 1]
+        whole.alpha_composite(Image.fromarray(rgba), (x - left, y - top))
+    pixels = np.asarray(whole.crop(whole.getbbox() or (0, 0, 8, 8)))
+    scale = min(max(256 // max(pixels.shape), 1), 6)
+    return [("together", sheets.enlarged(pixels[..., :3], scale, pixels[..., 3] > 0))]
+
+
+def _add_runs(runs: list[dict[str, Any]], group: Group, found: list[Origin | None]) -> None:
+    size = 8 * group.depth
+    if group.in_rom is not None:
+        found = [Origin(group.in_rom + offset) for offset in group.offsets]
     for offset, origin in zip(group.offsets, found, strict=True):
-        last, at = runs[-1] if runs else None, origin and origin.offset
+        last, at = runs[-1] if runs and runs[-1]["depth"] == group.depth else None, origin and origin.offset
         length = last["count"] * size if last else 0
         if last and last["offset"] + length == offset and last["rom_offset"] == (None if at is None else at - length):
             last["count"] += 1
         else:
-            runs.append({"region": group.region, "offset": offset, "count": 1, "rom_offset": at})
-    return runs
+            runs.append({"region": group.region, "offset": offset, "count": 1, "rom_offset": at, "depth": group.depth})
 
 
 def tiles(
@@ -101,14 +118,17 @@ def tiles(
     rom: bytes = b"",
 ) -> dict[str, Any]:
     formats: dict[int, Format] = consoles.part(system, "video").FORMATS
-    screen, items, runs = views.screen_of(video) if video else None, [], []
+    screen, painted, runs = views.screen_of(video) if video else None, [], list[dict[str, Any]]()
+    found = iter(origins.locate(rom, [tile for group in groups for tile in group.tiles()]))
     for group in groups:
         if group.depth not in formats:
             raise ValueError(f"the {system}'s tiles have a depth of {' or '.join(map(str, formats))}")
         if palette and screen:
             group.first_color = _first_color(screen, group.depth, *palette)
-        items += _pictures(group, _paint(group, formats[group.depth] if group.stride == 1 else Format(8), screen))
-        runs += _runs(group, rom)
+        painted.append(_paint(group, formats[group.depth] if group.stride == 1 else Format(8), screen))
+        _add_runs(runs, group, [next(found) for _ in group.offsets])
+    items = _together(groups, painted, formats)
+    items += [item for group, rgb in zip(groups, painted, strict=True) for item in _pictures(group, rgb)]
     note, width = None, 0 if groups[0].caption else sum(image.width + 8 for _, image in items[:4])
     if len(runs) > _MOST_RUNS:
         longest = sorted(runs, key=lambda run: (run["rom_offset"] is None, -run["count"]))[:_MOST_RUNS]

@@ -109,6 +109,7 @@ local function target_of(place, value)
   local doubt, address = places.doubt(place), places.address(place)
   if doubt then error(doubt, 0) end
   local area = areas.at(address)
+  if area and area.io then error(("0x%X is a hardware register, which no code can hold"):format(address), 0) end
   if area and area.bank and not offset then
     error(('this core does not tell which bank is at 0x%X; name one, as in "01:%04X"'):format(address, address), 0)
   end

@@ -66,6 +66,7 @@ local function brief_form(all_registers)
     -- A snippet may have changed the hit, or the game may be another by now.
     pcall(function()
       if hit.callers then brief.callers = hit.callers[1] and hits.chain(hit.callers, Sites.CALLERS) end
+      if hit.at then brief.routine = nil end
       if hit.registers and not all_registers then brief.registers = telling_registers(hit) end
     end)
     return brief
@@ -89,6 +90,7 @@ function hits.as_list(list)
         local same = brief.callers == callers
         shown[index], callers = brief, brief.callers
         if index > WHOLE_ROWS then
+          brief.routine = nil
           brief.registers, brief.rom_offset, brief.callers = nil, nil, same and callers and "likewise" or callers
         end
       end
@@ -103,6 +105,7 @@ end
 ---@param registers table<string, integer>
 function hits.complete(hit, frames, registers)
   hit.callers, hit.registers, marks.briefs[hit] = hits.callers(frames), marks.as_hex(registers), BRIEF
+  hit.routine = frames[1] and frames[1].entry and frames[1].entry.pc
 end
 
 ---A stop shows all of its registers.

@@ -8,6 +8,7 @@ local places = import("machine.places")
 local raw = import("machine.raw")
 local video = import("machine.video")
 local answers = import("mcp.graphics.answers")
+local output = import("runtime.output")
 local check = import("values.check")
 local msgpack = import("values.msgpack")
 
@@ -31,6 +32,7 @@ local function of_hit(hit)
   end
   return { region = region.name, offsets = hit.offsets, data = msgpack.bytes(table.concat(parts)), stride = stride,
     depth = hit.depth, columns = hit.columns or 1, first_color = hit.first_color,
+    spot = hit.sprite and hit.x and { hit.x, hit.y, hit.flip or "" },
     in_rom = image.start_of(region.name), caption = hit.sprite and "sprite " .. hit.sprite or hit.layer }
 end
 
@@ -48,6 +50,7 @@ local function of_place(where, count, options)
   end
   local usual = region.name == video.facts().tiles and 2 * USUAL_COUNT or USUAL_COUNT
   local wanted = math.min(check.integer(count or usual, "the count", 1, MOST_TILES), (region.size - offset) // size)
+  if count and wanted < count then output.notice(("%s has only %d more tile(s)"):format(region.name, wanted)) end
   local offsets = {}
   for index = 1, wanted do offsets[index] = offset + (index - 1) * size end
   return { region = region.name, offsets = offsets, depth = depth, first_color = shape.first_color,
@@ -87,6 +90,7 @@ return function(where, count, options)
   for _, run in ipairs(runs) do
     local place = { region = places.region(run.region), offset = run.offset }
     run.place, run.region, run.offset = ("%s:0x%X"):format(run.region, run.offset), nil, nil
+    run.depth = run.depth ~= video.facts().depth and run.depth or nil
     missing = missing or not run.rom_offset
     places.attach(run, run.rom_offset and not place.region.is_rom and places.of(run.rom_offset, 1, "rom") or place)
   end
