@@ -62,6 +62,16 @@ _CASES = [
     ("disassemble, 400", "", "#mcp.disassemble(0x08000000, 400, 'arm')"),
     ("coverage", "", "mcp.coverage()"),
     ("patch, export_patch", "", "mcp.patch('damage_store', {0, 0}) mcp.export_patch('p') mcp.unpatch()"),
+    ("sprites, tilemap, palette", "", "mcp.sprites() mcp.tilemap() mcp.palette()"),
+    ("what_draws", "mcp.load_state('booted')", "mcp.what_draws(20, 28)"),
+    ("tiles, 400", "", "mcp.tiles('vram:0', 400)"),
+    ("tiles, 3,000", "", "mcp.tiles('vram:0', 3000)"),
+    ("cheat_code, cheat", "", "mcp.clear(mcp.cheat(mcp.cheat_code('health', 9)))"),
+    ("encode, 100", "", "mcp.encode(('GOLD '):rep(20), 'quest.tbl')"),
+    ("encode, 1,000", "", "mcp.encode(('GOLD '):rep(200), 'quest.tbl')"),
+    ("free_space", "", "mcp.free_space()"),
+    ("export_rom", "mcp.patch(0x8000700, 1)", "mcp.export_rom('timed.gba')"),
+    ("apply_patch", "mcp.export_patch('p.bps') mcp.unpatch('all')", "mcp.apply_patch('p.bps')"),
     ("symbols, 50,000", "", "mcp.symbols('many.sym')"),
 ]
 

@@ -95,7 +95,7 @@ local text = import("base.text")
 ---@field at_next_instruction? fun(fn: fun(): true?) calls it where states work, until it gives true; the game runs on
 ---@field written? fun(): string a bit for the low half of each address that has been written to since the last call
 ---@field screenshot? fun(): string? a PNG or BMP file; nil if this emulator draws nothing
----@field video? fun(): table? its `registers`, where no bus shows them; and any video memory that is no region
+---@field video? fun(): table? `registers` that no bus shows, and memory that is no region; or that some is `hidden`
 ---@field save_state? fun(): string? nil asks to be called again at the next instruction
 ---@field load_state? fun(data: string, keep_battery?: boolean): boolean? likewise; the core repairs the battery
 ---@field states_need? "instruction"|"frame" states work only inside `bridge.halt()`, or only outside it

@@ -23,7 +23,7 @@ function video.gather()
   local game, span, given = host.game(), video.facts().registers, host.adapter.video
   local shown = given and tasks.on_host(given) or {}
   local registers, memories = shown.registers or span and game.bus and raw.read(game.bus, span[1], span[2]), {}
-  if not registers then return nil end
+  if not registers or shown.hidden then return nil end
   for _, name in ipairs(MEMORIES) do
     local region = game.regions[name]
     memories[name] = msgpack.bytes(shown[name] or region and raw.read(region, 0, region.size))

@@ -173,7 +173,8 @@ class Machine(HasMemories):
             case "bsnes-mercury":
                 save, vram = self._memories.get("sram"), self._memories["vram"]
                 return video.of_bsnes_mercury(self._take_state(), save.size if save else 0, vram.read(0, vram.size))
-        return systems.video(self._system, self._span)
+        hidden = systems.is_color(self._system, self._original) and "palette" not in self._memories
+        return None if hidden else systems.video(self._system, self._span)
 
     def read_battery(self) -> list[bytes]:
         """Save memory, and the cartridge's clock."""

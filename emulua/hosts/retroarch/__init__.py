@@ -154,7 +154,7 @@ class Machine(HasMemories):
         return systems.bank(self._system, region.decode(), self._spaces.span)
 
     def video(self) -> dict[str, bytes] | None:
-        return systems.video(self._system, self._spaces.span)
+        return None if systems.is_color(self._system, self._rom) else systems.video(self._system, self._spaces.span)
 
     def buttons(self, port: int) -> dict[str, int]:
         return self._system.buttons if port in self._pad_ports else {}

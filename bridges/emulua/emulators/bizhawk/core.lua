@@ -16,6 +16,7 @@ local core = {
   system = "",
   reboots = 0,
   has_rom_scope = false,
+  in_color = false,
   ---Cores with two CPUs put the name of one before each register's, and before its bus's.
   cpu_prefix = "",
 }
@@ -87,9 +88,9 @@ function adapter.game()
     bus.hides_patches, bus.io_writes = core.system == "GBA" or facts.core == "NES", WRITES_IO[facts.core]
     bus.partial = facts.core == "LibsnesCore"
   end
-  local in_color = core.system == "GB" and bus and bus.io_writes and memories.WRAM.size > 0x2000
+  core.in_color = core.system == "GB" and memories.WRAM and memories.WRAM.size > 0x2000
     and memory.read_u8(GB_COLOR_FLAG, "ROM") >= 0x80
-  memories.palette = in_color and { handle = COLORS, size = 2 * HALF } or nil
+  memories.palette = core.in_color and bus and bus.io_writes and { handle = COLORS, size = 2 * HALF } or nil
   local scopes = {}
   for _, scope in pairs(event.availableScopes()) do scopes[scope] = true end
   local has_hooks = next(scopes) ~= nil

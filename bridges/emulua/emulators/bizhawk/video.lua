@@ -69,6 +69,7 @@ end
 local READERS = { MGBAHawk = of_mgba, NES = of_neshawk, BsnesCore = of_bsnes, LibsnesCore = of_bsnes }
 
 function adapter.video()
+  if core.in_color and not host.game().regions.palette then return { hidden = true } end
   local read = READERS[host.game().core]
   return read and { registers = read(core.window().Emulator) }
 end

@@ -65,6 +65,7 @@ local function frozen_by(effect)
     error(("%s is for 0x%X, where this game has no %s; is it mistyped, encrypted, or for another game?")
       :format(effect.code, effect.address, effect.compare and "ROM" or "RAM"), 0)
   end
+  access.read(place, #effect.data) -- What cannot be reached is refused before any code has been applied.
   -- Without a bank, a device writes to whichever is there.
   local by_region = region and (effect.region or not map.has_banks(effect.address))
   return { region = by_region and region.name or nil, offset = by_region and offset or effect.address,

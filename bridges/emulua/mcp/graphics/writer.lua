@@ -26,7 +26,8 @@ return function(where, length)
   -- Going back would be a hitch in the person's play.
   if capabilities.has("rewind") and hold.held and tasks.current.is_call and timeline.watches == 0 then
     local frames = adapter.written and EMBEDDED or adapter.windowless and WINDOWLESS or WINDOW
-    hit = import("mcp.history.last_write")(where, length, frames)
+    local could, found = pcall(import("mcp.history.last_write"), where, length, frames)
+    hit = could and found
   end
   if not hit then
     return nil, ("%s; to see by whom, play to this scene again as the action of mcp.who_writes(%s, action)")
