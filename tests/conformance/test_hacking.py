@@ -140,6 +140,9 @@ def test_pictures_and_their_arguments(lua):
     assert lua.call("mcp.screenshot{150, 140, 99, 99}").pictures[0].size == (250, 100)
     assert "outside the screen, which has 160x144" in lua.error("mcp.screenshot{160, 0, 8, 8}")
     shown = lua.call("mcp.tiles('rom:0x400', 32, {depth = 1, columns = 8})")
-    assert (shown.text, len(shown.pictures)) == ('{{count = 32, place = "rom:0x400", rom_offset = 0x0400}}', 1)
+    assert (shown.text, len(shown.pictures)) == (
+        '{{count = 32, depth = 1, place = "rom:0x400", rom_offset = 0x0400}}',
+        1,
+    )
     assert "a depth of 1 or 2" in lua.error("mcp.tiles('rom:0', 1, {depth = 4})")
     assert "no memory that holds tiles" in lua.error("mcp.tiles(0xFF40)")
