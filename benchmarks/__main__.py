@@ -14,11 +14,11 @@ import click
 import pytest
 
 import emulua
-from benchmarks import calls, functions, history, peers, side
+from benchmarks import calls, frames, functions, history, peers, side
 from benchmarks.measure import report
 from tests.hosts import GAMES, HOSTS, home_at
 
-PARTS = ["peers", "calls", "unpaced", "watches", "history", "memory", "functions", "search", "commands"]
+PARTS = ["peers", "calls", "frames", "unpaced", "watches", "history", "memory", "functions", "search", "commands"]
 PARTS += ["libretro", "retroarch", "pcsx2"]
 #: Each with its transport and game. Mesen runs the NES, since its GBA leaves a slow machine no spare time.
 SETUPS = [
@@ -63,6 +63,8 @@ def main(parts: tuple[str, ...], only: str, cold: bool, roms: tuple[Path, ...]) 
             asyncio.run(calls.on_host(subject, host, transport, cold))
             if subject == "mgba socket":
                 calls.start_up()
+        if "frames" in parts:
+            frames.against_pyboy([GAMES / "quest.gb", GAMES / "quest.gba", *roms], folder)
         for rom in [GAMES / "quest.gb", GAMES / "quest.gba", *roms] if "unpaced" in parts else []:
             calls.unpaced(rom, folder)
         for rom in [GAMES / "quest.gb", GAMES / "quest.gba", *roms] if "watches" in parts else []:

@@ -58,14 +58,7 @@ static void report_dma(const char* event, int channel) {
 	gba->cpu->regs = now, hit.again = 0;
 }
 
-static inline void note(int kind, uint32_t address, uint32_t value, int width) {
-	address &= -width;
-	if (kind == WRITE) {
-		written[(address & 0xFFFF) / 8] |= ((1 << width) - 1) << address % 8;
-	}
-	if (!listening) { /* Lua's own accesses come this way too. */
-		return;
-	}
+__attribute__((noinline)) static void listen_to(int kind, uint32_t address, uint32_t value, int width) {
 	if (kind == READ && stepping) {
 		mark(address, width, DATA);
 	} else if (kind == WRITE && address - DMA_REGISTERS < 4 * DMA_BYTES) {
@@ -91,6 +84,16 @@ static inline void note(int kind, uint32_t address, uint32_t value, int width) {
 		if (gb) {
 			gb->cpu->executionState = state;
 		}
+	}
+}
+
+static inline void note(int kind, uint32_t address, uint32_t value, int width) {
+	address &= -width;
+	if (kind == WRITE) {
+		written[(address & 0xFFFF) / 8] |= ((1 << width) - 1) << address % 8;
+	}
+	if (listening) { /* Lua's own accesses come this way too. */
+		listen_to(kind, address, value, width);
 	}
 }
 
@@ -200,8 +203,24 @@ static void watch(uint32_t kind, uint32_t address, uint32_t length) {
 	}
 }
 
+static void hook_loads(bool on) {
+	if (gb) {
+		gb->cpu->memory.load8 = on ? load_gb : GBLoad8;
+	} else {
+		struct ARMMemory* memory = &gba->cpu->memory;
+		memory->load8 = on ? load8 : GBALoad8, memory->load16 = on ? load16 : GBALoad16;
+		memory->load32 = on ? load32 : GBALoad32, memory->loadMultiple = on ? load_block : GBALoadMultiple;
+	}
+}
+
+static void set_mode(bool step, bool listen) {
+	stepping = step, listening = listen;
+#ifndef MGBA_0_11 /* Its own debugger's hooks lie on top of these. */
+	hook_loads(listen);
+#endif
+}
+
 static void set_gap(uint32_t instructions) { gap = countdown = instructions; }
-static void set_mode(bool step, bool listen) { stepping = step, listening = listen; }
 static uint32_t hit_field(uint32_t index) { return ((uint32_t*) &hit)[index]; }
 static struct mScriptValue* read_log(uint32_t size) { return mScriptStringCreateFromBytes(code_log, size); }
 static uint32_t cycles(void) { return mTimingCurrentTime(core->timing); }
@@ -224,13 +243,13 @@ mSCRIPT_BIND_FUNCTION(written_binding, WSTR, take_written, 0);
 static void attach_debugger(struct mScriptEngineContext* lua) {
 	if (core->platform(core) == mPLATFORM_GB) {
 		gb = core->board;
-		gb->cpu->memory.load8 = load_gb, gb->cpu->memory.store8 = store_gb;
+		gb->cpu->memory.store8 = store_gb;
 	} else {
 		gba = core->board;
 		struct ARMMemory* memory = &gba->cpu->memory;
-		memory->load8 = load8, memory->load16 = load16, memory->load32 = load32, memory->loadMultiple = load_block;
 		memory->store8 = store8, memory->store16 = store16, memory->store32 = store32, memory->storeMultiple = store_block;
 	}
+	hook_loads(true);
 	lua->setGlobal(lua, "emulua_watch", &watch_binding);
 	lua->setGlobal(lua, "emulua_gap", &gap_binding);
 	lua->setGlobal(lua, "emulua_mode", &mode_binding);

@@ -39,7 +39,7 @@ def host_program(rebuild: bool = False) -> Path:
         raise EmuluaError("the embedded mGBA does not run on Windows; load the bridge in mGBA's window instead")
     compiler, flags = shlex.split(os.environ.get("CC", "cc")), os.environ.get("CFLAGS", "")
     libraries = os.environ.get("LDFLAGS", "") + "".join(f" {shlex.quote(flag)}" for flag in _packagers_flags())
-    sources = _SOURCE.read_bytes() + _SOURCE.with_name("debugger.c").read_bytes()
+    sources = b"".join(map(Path.read_bytes, sorted(_SOURCE.parent.glob("*.c"))))
     key = hashlib.sha256(sources + f"{flags}\n{libraries}".encode()).hexdigest()[:12]
     program = platformdirs.user_cache_path("emulua", appauthor=False, ensure_exists=True) / f"mgba-host-{key}"
     if program.exists() and not rebuild:

@@ -55,10 +55,11 @@ static struct mDebugger debugger;
 #define RUN_TO_EVENT() core->runLoop(core)
 #define CHECK_BREAKPOINTS()
 #define EVENT(name) static void on_##name(void* unused) { TRIGGER(#name); }
-EVENT(frame) EVENT(crashed) EVENT(sleep) EVENT(stop) EVENT(keysRead) EVENT(savedataUpdated) EVENT(alarm)
+EVENT(crashed) EVENT(sleep) EVENT(stop) EVENT(keysRead) EVENT(savedataUpdated) EVENT(alarm)
 #endif
 
 #include "debugger.c"
+#include "shortcuts.c"
 
 /* On 0.10, emu:readRegister leaks its result, and a trace reads millions. */
 static uint32_t read_register(const char* name) {
@@ -101,6 +102,9 @@ static bool flat_out(struct mScriptEngineContext* lua) {
 /* This is an event, as the library may not return for as long as the CPU sleeps. */
 static void keep_pace(void* lua) {
 	static double due;
+	if (coasting()) {
+		return;
+	}
 	due += (double) core->frameCycles(core) / core->frequency(core);
 	double early = due - now();
 	if (flat_out(lua) || early < -MOST_LAG) {
@@ -156,6 +160,7 @@ int main(int argc, char** argv) {
 	lua->setGlobal(lua, FLAT_OUT, &mSCRIPT_MAKE_BOOL(false));
 	lua->setGlobal(lua, "emulua_register", &read_register_binding);
 	attach_debugger(lua);
+	attach_shortcuts(lua);
 #ifdef MGBA_0_11 /* Its own hooks go on top of ours. */
 	mDebuggerInit(&debugger);
 	mDebuggerAttach(&debugger, core);

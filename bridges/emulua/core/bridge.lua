@@ -3,6 +3,7 @@
 --   bridge.start(adapter)   once
 --   bridge.frame()          after each frame, and then
 --   bridge.serve()          which returns when the game should run on
+--   bridge.coast(most)      after that, for an emulator that can run frames unseen
 --   bridge.halt()           when a watcher asks to stop before an instruction
 --   bridge.doze(reason)     when no Lua will run for a while
 --   bridge.overrule(paused) when the user pauses or unpauses, and Lua goes on running
@@ -228,6 +229,17 @@ end
 function bridge.serve(patience, paused)
   if skip_poll and callbacks.count == 0 and not (calls.current or hold.held or paused ~= nil) then return "free" end
   return tasks.unwrap(boot.pcall(take_turn, patience, paused))
+end
+
+---Count the frames that are about to pass in which nothing can happen that Lua must see. The one after them is seen.
+---@param most integer
+---@return integer frames
+function bridge.coast(most)
+  local task = turbo and callbacks.count == 0 and timeline.watches == 0 and (trips.current or calls.current or {}).task
+  local wakes_at = task and not task.chore and task.needs == "frames" and task.wakes_at
+  local frames = wakes_at and math.max(math.min(wakes_at - timeline.frames - 1, most), 0) or 0
+  timeline.frames, frames_to_skip = timeline.frames + frames, frames_to_skip - frames
+  return frames
 end
 
 ---Serve from a stop before an instruction.

@@ -32,7 +32,7 @@ local sethook, getinfo, clock = debug.sethook, debug.getinfo, os.clock
 ---@field is_call? boolean a client waits for its end
 ---@field ready? fun(): boolean what it waits for
 ---@field needs? "frames"|"instruction"|"turn" what the game must do for that
----@field wakes_at? integer the frame at which its last plain wait ends
+---@field wakes_at? integer the frame at which its wait ends, if that is all that it waits for
 ---@field cut_short? fun(): boolean? ends any wait with an error
 ---@field chore? Chore
 ---@field stop? string why it must end
@@ -325,7 +325,8 @@ end
 ---Suspend the running task until `ready()`.
 ---@param ready fun(): boolean
 ---@param needs? "frames"|"instruction"|"turn"
-function tasks.await(ready, needs)
+---@param wakes_at? integer
+function tasks.await(ready, needs, wakes_at)
   local task = tasks.current
   if task.stop then error(task.stop, 0) end
   if task.name then
@@ -336,6 +337,7 @@ function tasks.await(ready, needs)
   local over = cut_short and function() return cut_short() or ready() end or ready
   while not (cut_short and cut_short()) do
     task.ready, task.needs = chore and function() return over() or chore.is_due() end or over, needs
+    task.wakes_at = wakes_at
     yield(SIGNAL)
     if chore and chore.is_due() then do_chore(task, chore) end
     if not chore or over() then break end

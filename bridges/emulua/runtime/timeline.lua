@@ -27,8 +27,7 @@ end
 ---@param frames integer
 function timeline.wait(frames)
   local target = timeline.frames + frames
-  tasks.current.wakes_at = target
-  if frames > 0 then tasks.await(function() return timeline.frames >= target end, "frames") end
+  if frames > 0 then tasks.await(function() return timeline.frames >= target end, "frames", target) end
 end
 
 ---Let the emulator have a turn, in which the game runs only if it is free to.

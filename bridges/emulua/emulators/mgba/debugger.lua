@@ -16,6 +16,8 @@ local hit, set_mode = emulua_hit, emulua_mode
 -- The log needs the host to step, which takes up to half as long again. So a long wait is logged only in its first
 -- frames, until the log has been asked for.
 local LOGGED_FRAMES = 120
+-- With the frame that follows, this is as far as the history's states are apart.
+local LONGEST_COAST = 119
 
 ---@type table<string, {target?: Target, fn?: Watcher}[]>
 local watches = { exec = {}, read = {}, write = {} }
@@ -133,6 +135,11 @@ end
 ---@param fast boolean the host runs flat out
 function debugger.frame(fast)
   frames_in_call, flat_out = frames_in_call + 1, fast
+  if not (fast and emulua_coast) or watching or changed.exec or changed.read or changed.write then return end
+  local logged = LOGGED_FRAMES - frames_in_call
+  local frames = bridge.coast(logged > 0 and math.min(logged - 1, LONGEST_COAST) or LONGEST_COAST)
+  if frames > 0 then emulua_coast(frames) end
+  frames_in_call = frames_in_call + frames
 end
 
 -- The bank of the ROM is otherwise to be had only from a state.

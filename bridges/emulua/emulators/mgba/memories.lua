@@ -22,7 +22,8 @@ function adapter.game()
   end
   if not memories.is_gba then
     -- The domains' sizes say nothing: mGBA lays them out before it knows the model.
-    local is_color = emu:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
+    -- A read of the ROM through the bus would leave its mark in the machine.
+    local is_color = emu.memory.cart0:read8(0x143) & 0x80 ~= 0 and emu:read8(0xFF4D) ~= 0xFF
     regions.wram = { handle = "banks", size = is_color and 0x8000 or 0x2000 }
     regions.vram = { handle = "video", size = is_color and 0x4000 or 0x2000 }
     regions.palette = is_color and { handle = "colors", size = 0x80 } or nil
