@@ -8,7 +8,7 @@ local EMULATORS = {
   mgba = {
     read_globals = {
       "C", "_socket", "callbacks", "console", "emu", "emulua_coast", "emulua_code_log", "emulua_cycles",
-      "emulua_gap", "emulua_hit",
+      "emulua_gap", "emulua_write_words", "emulua_hit",
       "emulua_mode", "emulua_register", "emulua_rom_offset", "emulua_watch", "emulua_written", "socket", "system",
     },
     globals = { "emulua_flat_out" },

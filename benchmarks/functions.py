@@ -1,8 +1,10 @@
 """Every `mcp` function and every command, on small and large inputs."""
 
 import json
+import os
 import random
 import statistics
+import subprocess
 import time
 from pathlib import Path
 
@@ -18,7 +20,7 @@ _NOISE = "mcp.write(0x1000, mcp.load('noise'), nil, 'ewram') "
 _CASES = [
     ("read, write", "", "mcp.write('health', mcp.read('health'))"),
     ("read, 10,000 times", "", "for _ = 1, 10000 do mcp.read(0x020000A2) end"),
-    ("write, 240 KiB", "", _NOISE),
+    ("write, 240 KiB", "noise = mcp.load('noise')", "mcp.write(0x1000, noise, nil, 'ewram')"),
     ("bytes, 256 KiB", "", "mcp.bytes(0, nil, 'ewram')"),
     ("hexdump, 64 KiB", "", "#mcp.hexdump(0x02000000, 65536)"),
     ("regions, registers, info, frame", "", "mcp.regions(), mcp.registers(), mcp.info(), mcp.frame()"),
@@ -173,4 +175,10 @@ def commands(home: Home, folder: Path) -> None:
         )
         file.write_text("\n".join(lines) + "\n")
         report("command line", f"log, of {count} calls", f"{process_ms([*EMULUA, 'log']):.0f} ms")
+        for more in ([], ["--json"]):
+            command, began = [*EMULUA, "log", f"1-{count}", *more], time.perf_counter()
+            usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)[2]
+            took = time.perf_counter() - began
+            report("command line", " ".join(command[3:]), f"{took:.1f} s, {usage.ru_maxrss >> 10} MiB")
         report("command line", f"log 50, of {count} calls", f"{process_ms([*EMULUA, 'log', '50']):.0f} ms")
+    report("command line", "prune, to half of those", f"{process_ms([*EMULUA, 'prune', '--keep', '50000'], 1):.0f} ms")

@@ -21,7 +21,8 @@ from mcp import MCPError
 import emulua
 from benchmarks.measure import EMULUA, serving
 from emulua.link.cards import Cards
-from tests.hosts import HOSTS, home_at
+from tests.hosts import home_at
+from tests.hosts.side import ALL_HOSTS
 
 _SET_UP = """
     mcp.wait_until(function() return mcp.read(0xC0A4, "u16") == 1000 end) mcp.wait(9)
@@ -38,6 +39,8 @@ _EXTRAS = {
     "mcp.wait(1)": 10,
     "print(('x'):rep(20000))": 10,
     "mcp.load_state('older', {save = 'keep'})": 2,
+    "mcp.write(0xD000, 1)": 10,
+    "mcp.write(0xD000, 2) mcp.undo(1, {save = 'keep'})": 4,
     "mcp.on_frame(function() end, 'idle')": 4,
 }
 
@@ -100,14 +103,14 @@ def _kill(process: psutil.Process) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("name", type=click.Choice(list(HOSTS)), default="mgba-window")
+@click.argument("name", type=click.Choice(list(ALL_HOSTS)), default="mgba-window")
 @click.option("--calls", default=100_000)
 @click.option("--kills", default=200)
 def main(name: str, calls: int, kills: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         home = home_at(Path(folder, "home"))
         os.environ["EMULUA_HOME"] = str(home.root)
-        with HOSTS[name](home, Path(folder, "host")) as host, emulua.connect() as game:
+        with ALL_HOSTS[name](home, Path(folder, "host")) as host, emulua.connect() as game:
             battery = game.execute(_SET_UP).value
             soak = Soak(host, calls, kills)
             asyncio.run(soak.run())

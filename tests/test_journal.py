@@ -135,6 +135,38 @@ def test_log_lists_shows_filters_and_follows(home, embedded):
         follower.kill()
 
 
+def test_pruning_keeps_numbers_and_what_a_replay_needs(home):
+    files = home.journal() / "files"
+    with emulua.launch(ROM) as game:
+        game.execute("mcp.wait(30) mcp.screenshot() mcp.release()")
+        game.execute("mcp.hold() mcp.press('A')")
+        game.execute("mcp.press('A') mcp.wait(2) mcp.screenshot()")
+        for file in files.iterdir():
+            os.utime(file, (0, 0))
+        before = set(files.iterdir())
+        assert cli(home, "prune").returncode == 2
+        assert "deleted 0 call(s)" in cli(home, "prune", "--days", 1).stdout
+        assert set(files.iterdir()) == before
+        assert "begins at #2" in cli(home, "prune", "--keep", 1).stdout
+        assert {file.suffix for file in before - set(files.iterdir())} >= {".png"}
+        assert game.execute("mcp.read(0xC0A2)").seq == 4
+    assert [entry["seq"] for entry in logged(home, "1-999999999999")] == [2, 3, 4]
+    checked = cli(home, "replay", "3-4", "--check", "--rom", ROM)
+    assert (checked.returncode, "note:" in checked.stderr) == (0, False), checked.stderr
+
+
+def test_no_call_is_lost_to_a_prune_that_runs_meanwhile(home):
+    with emulua.launch(ROM) as game:
+        game.execute("mcp.release()")
+        with subprocess.Popen([sys.executable, "-m", "emulua", "prune", "--days", "1"]) as pruning:
+            while pruning.poll() is None:
+                last = game.execute("1").seq
+    assert pruning.returncode == 0
+    assert [(entry["seq"], entry["outcome"]) for entry in logged(home, f"1-{last}")] == [
+        (seq, "ok") for seq in range(1, last + 1)
+    ]
+
+
 def test_a_held_stretch_replays_exactly_and_fails_at_the_right_call(recorded, gentler_rom):
     for span in ("1-30", "25", "12-14"):
         checked = cli(recorded, "replay", span, "--check", "--rom", ROM)

@@ -1,6 +1,7 @@
 """Finding cores, launching on them, and the side process that runs them."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -219,3 +220,18 @@ def test_a_small_nes_rom_lies_where_its_code_expects(home, tmp_path, half):
         assert game.execute(f"mcp.cheat_code('rom:0x10', 1) == mcp.cheat_code(0x{half:X}10, 1)").value
         assert game.execute("mcp.free_space()[1].address").value >> 8 == half
         assert game.execute("mcp.bytes('rom:0x4004', 4)").value == b"tile"
+
+
+def test_a_core_is_told_which_pictures_nobody_will_get(home, tmp_path):
+    """Its RAM counts all frames, those that it should draw, and those whose sound it should mix."""
+    counting = """static bool (*ask)(unsigned, void*);
+        void retro_set_environment(void* given) { ask = given; }
+        void retro_run(void) { int on = 3; ask(0x1002F, &on); ram[0]++; ram[1] += on & 1; ram[2] += on / 2; }"""
+    source = re.sub(r"void retro_run.*", counting, BAD_CORE).replace("NONE(set_environment)", "")
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "bad.so"], input=source.encode(), check=True)
+    cores.remember(home, tmp_path / "bad.so")
+    (tmp_path / "game.bad").write_text("count")
+    with emulua.launch(tmp_path / "game.bad") as game:
+        counts = "return mcp.bytes(0, 3, 'RAM'):byte(1, 3)"
+        assert game.execute(f"mcp.wait(90) {counts}").values == (90, 12, 0)
+        assert game.execute(f"mcp.on_frame(function() end) mcp.wait(10) {counts}").values == (100, 22, 0)

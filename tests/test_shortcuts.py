@@ -27,7 +27,7 @@ OWN = {
     "scene.gbc": scenes.game_boy(True, 0xF3, True).rom,
     "scene.gba": scenes.gba(0x1541, True).rom,
 }
-OTHERS = [path for path in Path(os.environ.get("EMULUA_TEST_GAMES", "none")).glob("*.gb*")]
+OTHERS = list(Path(os.environ.get("EMULUA_TEST_GAMES", "none")).glob("*.gb*"))
 #: Where a state has what the mixer made (include/mgba/internal/{gb,gba}/serialize.h).
 MIXED = {False: [(0xA8, 0xB0), (0x1E0, 0x260)], True: [(0x390, 0x3D0)]}
 LOOK = "mcp.screenshot() return emu:saveStateBuffer(C.SAVESTATE.SAVEDATA), mcp.frame()"
@@ -54,7 +54,9 @@ def test_states_and_pictures_are_those_of_a_plain_run(home, tmp_path, monkeypatc
     quick = course(rom)
     monkeypatch.setenv("EMULUA_PLAIN", "1")
     for (state, *rest), (plain_state, *plain_rest) in zip(quick, course(rom), strict=True):
-        differing = [hex(at) for at, byte in enumerate(state) if byte != plain_state[at]] if state != plain_state else []
+        differing = (
+            [hex(at) for at, byte in enumerate(state) if byte != plain_state[at]] if state != plain_state else []
+        )
         assert (differing[:20], rest == plain_rest) == ([], True)
 
 

@@ -4,10 +4,10 @@ import json
 import re
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,29 +72,55 @@ def log(
             and (not grep or grep.casefold() in f"{entry.description}\n{entry.code}\n{entry.shown()}".casefold())
         )
 
-    def display(entries: list[Entry], header: bool) -> None:
+    def display(entries: Iterable[Entry], header: bool) -> None:
         if as_json:
-            for entry in entries:
-                click.echo(json.dumps(asdict(entry)))
-        elif entries:
+            sys.stdout.writelines(json.dumps(vars(entry)) + "\n" for entry in entries)
+        else:
             from emulua.cli import views
 
-            views.detail(journal, entries[0]) if single else views.table(entries, header)
+            views.detail(journal, *entries) if single else views.table(entries, header, journal.last_seq())
+        sys.stdout.flush()
 
     position = journal.size()
     if calls:
-        entries = list(filter(wanted, journal.between(*calls)))
+        entries: Iterator[Entry] = filter(wanted, journal.each(*calls))
     else:
-        entries = list(islice(filter(wanted, journal.newest_first()), last))[::-1]
-    if not entries and single:
+        entries = reversed(list(islice(filter(wanted, journal.newest_first()), last)))
+    if first := next(entries, None):
+        display(chain([first], entries), header=True)
+    elif single:
         raise EmuluaError(f"the journal has no such call; its last is #{journal.last_seq()}")
-    if not entries and not follow:
+    elif not follow:
         show.note("no calls")
-    display(entries, header=True)
     while follow:
         time.sleep(_FOLLOW_SECONDS)
-        entries, position = journal.finished_after(position)
-        display(list(filter(wanted, entries)), header=False)
+        finished, position = journal.finished_after(position)
+        for entry in filter(wanted, finished):
+            display([entry], header=False)
+
+
+@click.command()
+@click.option("--keep", type=click.IntRange(1), metavar="CALLS", help="Keep the last so many calls.")
+@click.option("--days", type=click.IntRange(0, 100_000), help="Keep the calls of the last so many days.")
+def prune(keep: int | None, days: int | None) -> None:
+    """Delete the journal's older calls, with their pictures and checkpoints.
+
+    Calls keep their numbers, and those that a kept one needs for its replay stay too.
+    """
+    from datetime import UTC, datetime, timedelta
+
+    from emulua.journal import pruning
+
+    if keep is None and days is None:
+        raise click.UsageError("say what to keep, as in --days 30 or --keep 1000")
+    since = datetime.now(UTC) - timedelta(days=days or 0)
+
+    def wanted(newer: int, entry: Entry) -> bool:
+        return newer < (keep or 0) or (days is not None and datetime.fromisoformat(entry.time) >= since)
+
+    pruned = pruning.prune(Home().journal(), wanted)
+    begins = f"; the journal now begins at #{pruned.first_kept}" * bool(pruned.calls)
+    click.echo(f"deleted {pruned.calls} call(s), and {pruned.bytes / 2**20:.1f} MiB{begins}")
 
 
 @click.command()
@@ -210,4 +236,4 @@ def export(calls: tuple[int, int], file: Path, force: bool) -> None:
     click.echo(file)
 
 
-COMMANDS = [log, replay, export]
+COMMANDS = [log, replay, export, prune]

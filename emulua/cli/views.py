@@ -1,17 +1,20 @@
 """Journal entries for a person to read."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
+import click
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.syntax import Syntax
-from rich.table import Table
-from rich.text import Text
 
 from emulua.journal.reader import Entry, Journal
 from emulua.source import one_line, printable
 
 _STYLES = {"ok": "green", None: "yellow", "unknown": "yellow"}
 _PIPE_WIDTH = 160
+# Of the time, the emulator, the outcome, and the gaps.
+_FIXED_WIDTH = 44
 
 
 def _console() -> Console:
@@ -25,24 +28,32 @@ def _when(entry: Entry) -> str:
     return datetime.fromisoformat(entry.time).astimezone().strftime("%m-%d %H:%M:%S")
 
 
-def _outcome(entry: Entry) -> Text:
-    return Text((entry.outcome or "no result").replace("_", " "), _STYLES.get(entry.outcome, "red"))
+def _outcome(entry: Entry) -> str:
+    return (entry.outcome or "no result").replace("_", " ")
 
 
-def table(entries: list[Entry], header: bool = True) -> None:
-    rows = Table(box=None, show_header=header, pad_edge=False, expand=True)
-    rows.add_column("#", justify="right", no_wrap=True, min_width=5)
-    for title, width in (("time", 14), ("emulator", 8), ("outcome", 11)):
-        rows.add_column(title, no_wrap=True, width=width)
-    for title in ("description", "result"):
-        rows.add_column(title, no_wrap=True, ratio=1)
+def _style(entry: Entry) -> str:
+    return _STYLES.get(entry.outcome, "red")
+
+
+def table(entries: Iterable[Entry], header: bool, highest: int) -> None:
+    """Line by line, as Rich's table would need all rows at once."""
+    console, digits = _console(), max(len(str(highest)), 5)
+    room, colored = max((console.width - digits - _FIXED_WIDTH) // 2, 8), console.is_terminal and not console.no_color
+
+    def fitted(text: str) -> str:
+        return set_cell_size(text, room) if cell_len(text) <= room else set_cell_size(text, room - 1) + "…"
+
+    def line(seq: object, when: str, kind: str, outcome: str, color: str | None, *texts: str) -> None:
+        outcome = click.style(f"{outcome:11}", color) if colored and color else f"{outcome:11}"
+        text = f"{seq:>{digits}}  {when:14}  {kind:9}  {outcome}  {'  '.join(map(fitted, texts))}".rstrip()
+        click.echo(text) if colored else print(text)
+
+    if header:
+        line("#", "time", "emulator", "outcome", None, "description", "result")
     for entry in entries:
-        texts = (Text(one_line(text)) for text in (entry.description, entry.text or entry.output))
-        rows.add_row(str(entry.seq), _when(entry), entry.kind, _outcome(entry), *texts)
-    console = _console()
-    with console.capture() as captured:
-        console.print(rows)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+        texts = map(one_line, (entry.description, entry.text or entry.output))
+        line(entry.seq, _when(entry), one_line(entry.kind), _outcome(entry), _style(entry), *texts)
 
 
 def detail(journal: Journal, entry: Entry) -> None:
@@ -56,6 +67,6 @@ def detail(journal: Journal, entry: Entry) -> None:
     console.print(Syntax("", "lua", theme="ansi_dark", background_color="default").highlight(code))
     for notice in entry.notices:
         console.print(f"[{printable(notice)}]", style="dim")
-    console.print(printable(entry.shown()) or "ok", style=_outcome(entry).style)
+    console.print(printable(entry.shown()) or "ok", style=_style(entry))
     for name in entry.pictures:
         console.print(f"picture: {journal.file(name)}")

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from emulua.errors import EmuluaError
 from emulua.journal import FILE_NAME, FORMAT
 
 _log = logging.getLogger(__name__)
+
+_BATCH = 1000
 
 
 @dataclass
@@ -57,6 +59,9 @@ class Entry:
     @property
     def kind(self) -> str:
         return self.emulator.rpartition("-")[0]
+
+    def files(self) -> list[str]:
+        return [*self.pictures, *self.states, *filter(None, [self.symbols, (self.checkpoint or {}).get("file")])]
 
     def shown(self) -> str:
         """Printed lines, then the values or the error."""
@@ -166,6 +171,22 @@ class Journal:
                             results[slow] = found
                     break
         return [_entry(call, results.get(seq)) for seq, call in calls.items()]
+
+    def each(self, first: int, last: int) -> Iterator[Entry]:
+        """As `between`, with only a few of them in memory."""
+        with self._data() as data:
+            oldest = next((record["seq"] for record, _ in _forwards(data, 0) if record["type"] == "call"), first)
+        for start in range(max(first, oldest), min(last, self.last_seq()) + 1, _BATCH):
+            yield from self.between(start, min(start + _BATCH - 1, last))
+
+    def copy_from(self, first: int, position: int, into: BinaryIO) -> int:
+        """Copy the whole lines of that call and the later ones, past a position. Gives the position to go on from."""
+        with self._data() as data:
+            for record, end in _forwards(data, position or _seek(data, first)):
+                if record["seq"] >= first:
+                    into.write(data[data.rfind(b"\n", 0, end - 1) + 1 : end])
+                position = end
+        return position
 
     def finished_after(self, position: int) -> tuple[list[Entry], int]:
         """The calls whose results were written past a position, and the position to go on from."""

@@ -23,8 +23,31 @@ from emulua.result import Result
 _LOCK_SECONDS = 10
 
 
-def _private(path: str, flags: int) -> int:
+def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Shuts out other processes and threads alike, since each opens the lock file for itself."""
+    path = os.path.join(folder, FILE_NAME)
+    if not os.path.exists(path):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock, deadline = (
+        private(f"{path}.lock", os.O_RDWR | os.O_CREAT),
+        time.monotonic() + _LOCK_SECONDS,
+    )
+    try:
+        while not lock_descriptor(lock, blocking=False):
+            if time.monotonic() > deadline:
+                raise OSError(0, "another emulua has kept it locked")
+            time.sleep(0.001)
+        try:
+            yield
+        finally:
+            unlock_descriptor(lock)
+    finally:
+        os.close(lock)
 
 
 class Writer:
@@ -37,30 +60,9 @@ class Writer:
         self._size = -1
         self._last_seq = 0
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Shuts out other processes and threads alike, since each opens the lock file for itself."""
-        if not os.path.exists(self._path):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock, deadline = (
-            _private(f"{self._path}.lock", os.O_RDWR | os.O_CREAT),
-            time.monotonic() + _LOCK_SECONDS,
-        )
-        try:
-            while not lock_descriptor(lock, blocking=False):
-                if time.monotonic() > deadline:
-                    raise OSError(0, "another emulua has kept it locked")
-                time.sleep(0.001)
-            try:
-                yield
-            finally:
-                unlock_descriptor(lock)
-        finally:
-            os.close(lock)
-
     def _append(self, kind: str, fields: dict[str, Any], seq: int | None = None) -> int:
         """Write one line. A call has no `seq` yet, and gets the next."""
-        with self._locked(), open(self._path, "a+b", buffering=0, opener=_private) as file:
+        with locked(self._folder), open(self._path, "a+b", buffering=0, opener=private) as file:
             size, start = file.seek(0, os.SEEK_END), b""
             if size != self._size:
                 self._last_seq = max(self._last_seq, Journal(self._folder).last_seq())
@@ -102,11 +104,13 @@ class Writer:
         """Keep a picture or a checkpoint, once, under a name made from its content."""
         name = hashlib.sha256(data).hexdigest()[:32] + suffix
         path = self._folder / "files" / name
-        if not path.exists():
+        try:
+            os.utime(path)  # A prune leaves fresh files alone.
+        except FileNotFoundError:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
             try:
-                with open(partial, "wb", opener=_private) as file:
+                with open(partial, "wb", opener=private) as file:
                     file.write(data)
                 os.replace(partial, path)
             finally:
@@ -114,7 +118,8 @@ class Writer:
         return name
 
     def _symbols_file(self, card: Card) -> str | None:
-        if card.launch and card.boot not in self._symbols:
+        name = self._symbols.get(card.boot)
+        if card.launch and (card.boot not in self._symbols or (name and not Journal(self._folder).file(name).exists())):
             packed = self._symbols_of(card)
             self._symbols[card.boot] = self._store(zlib.compress(packed, 1), ".symbols") if packed else None
         return self._symbols.get(card.boot)

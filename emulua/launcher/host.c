@@ -69,6 +69,15 @@ static uint32_t read_register(const char* name) {
 }
 mSCRIPT_BIND_FUNCTION(read_register_binding, U32, read_register, 1, CHARP, name);
 
+/* A call from Lua for each word would take ten times as long. */
+static void write_words(uint32_t address, struct mScriptString* data) {
+	for (uint32_t at = 0, word; at + sizeof(word) <= data->size; at += sizeof(word)) {
+		LOAD_32LE(word, at, data->buffer);
+		core->rawWrite32(core, address + at, -1, word);
+	}
+}
+mSCRIPT_BIND_VOID_FUNCTION(write_words_binding, write_words, 2, U32, address, STR, data);
+
 static int fail(const char* what, const char* detail) {
 	fprintf(stderr, "%s: %s\n", what, detail ? detail : "unknown cause");
 	return 1;
@@ -159,6 +168,7 @@ int main(int argc, char** argv) {
 	}
 	lua->setGlobal(lua, FLAT_OUT, &mSCRIPT_MAKE_BOOL(false));
 	lua->setGlobal(lua, "emulua_register", &read_register_binding);
+	lua->setGlobal(lua, "emulua_write_words", &write_words_binding);
 	attach_debugger(lua);
 	attach_shortcuts(lua);
 #ifdef MGBA_0_11 /* Its own hooks go on top of ours. */

@@ -55,13 +55,15 @@ function adapter.game()
 end
 
 local FLAT_OUT_FRAMES = 100
+-- A slow core must still look at its clients in time. Where a save moves the game, the history picks its frames.
+local LONGEST_COAST = adapter.saves_move and 0 or 29
 
 side.run(adapter, function()
   local wish = bridge.serve(side.time_left(), true)
   for _ = 1, FLAT_OUT_FRAMES do
     if wish == "hold" or not bridge.running then return end
     if not flat_out then side.await_frame(about.fps) end
-    machine.run()
+    machine.run(bridge.coast(LONGEST_COAST))
     bridge.frame()
     if not flat_out then return end
     wish = bridge.serve(0)

@@ -198,13 +198,13 @@ class Machine(HasMemories):
         )
 
     def set_pad(self, port: int, down: int) -> None:
-        self._core.pads[port - 1] = down
+        self._core.set_pad(port - 1, down)
 
-    def run(self) -> None:
+    def run(self, unseen: int = 0) -> None:
         if self._stale:
             self._catch_up()
         self._state = None
-        self._core.run()
+        self._core.run(unseen)
 
     def reset(self) -> None:
         if self._stale:

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_float, c_int16, c_size_t, c_uint, c_void_p
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,10 @@ def _text(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="replace")
 
 
+# A core may say that a picture is the same as the last, so a game at 15 Hz needs so many to show one.
+_DRAWN = 4
+
+
 class Core:
     """A process can have only one, as cores keep their state in globals."""
 
@@ -73,8 +78,7 @@ class Core:
         self._library.retro_get_system_info(ctypes.byref(info))
         self.name, self.version, self.needs_path = _text(info.name), _text(info.version), bool(info.needs_path)
         self.suffixes = [f".{extension}" for extension in _text(info.extensions).lower().split("|")]
-        #: For each port, a bit for each button that is down.
-        self.pads = [0] * 8
+        self._pads = [0] * 8
         #: By port, the id of each button that the core has named.
         self.buttons: dict[int, dict[str, int]] = {}
         #: By bus address, what the core's memory map shows. Like `memory`, it lasts until the game is unloaded.
@@ -82,7 +86,9 @@ class Core:
         self.fps, self.complaint = 60.0, ""
         self._options: dict[bytes, bytes] = {}
         self._pixel_format, self._pixels, self._shape = _PIXELS[0], b"", (0, 0, 0)
-        self._calls, self._busy = 0, False
+        self._calls, self._busy, self._drawing = 0, False, True
+        # Some cores ask hundreds of times a frame, and the cache answers without running Python.
+        self._answers = cache(self._input)
 
     def start(self, system_folder: Path, save_folder: Path) -> None:
         self._folders = {9: os.fsencode(system_folder), 31: os.fsencode(save_folder)}
@@ -94,7 +100,7 @@ class Core:
             "audio_sample": nothing,
             "audio_sample_batch": CFUNCTYPE(c_size_t, c_void_p, c_size_t)(lambda _, frames: frames),
             "input_poll": nothing,
-            "input_state": CFUNCTYPE(c_int16, c_uint, c_uint, c_uint, c_uint)(self._input),
+            "input_state": CFUNCTYPE(c_int16, c_uint, c_uint, c_uint, c_uint)(self._answers),
         }
         self._nothing = ctypes.cast(nothing, c_void_p).value
         for name, callback in self._callbacks.items():
@@ -147,6 +153,8 @@ class Core:
                 c_bool.from_address(at).value = False
             case 27, int(at):  # GET_LOG_INTERFACE, without which some cores crash
                 c_void_p.from_address(at).value = self._nothing
+            case 47, int(at):  # GET_AUDIO_VIDEO_ENABLE, with bit 0 for the picture; nobody hears the sound
+                c_uint.from_address(at).value = self._drawing
             case 36, int(at):  # SET_MEMORY_MAPS
                 table = _Map.from_address(at)
                 spans = (span for span in table.spans[: table.count] if span.pointer and span.length)
@@ -160,8 +168,13 @@ class Core:
             size = pitch * (height - 1) + width * (4 if self._pixel_format == "BGRX" else 2)
             self._pixels, self._shape = ctypes.string_at(pointer, size), (width, height, pitch)
 
+    def set_pad(self, port: int, down: int) -> None:
+        """With a bit for each button that is down."""
+        self._pads[port] = down
+        self._answers.cache_clear()
+
     def _input(self, port: int, device: int, index: int, button: int) -> int:
-        down = self.pads[port] if device & 0xFF == _JOYPAD and port < len(self.pads) else 0
+        down = self._pads[port] if device & 0xFF == _JOYPAD and port < len(self._pads) else 0
         return down if button == _ALL_BUTTONS else down >> button & 1
 
     def load(self, path: Path, data: bytes | None, ports: int) -> bool:
@@ -181,8 +194,11 @@ class Core:
         self.spans = []
         self._call("unload_game")
 
-    def run(self) -> None:
-        self._call("run")
+    def run(self, unseen: int = 0) -> None:
+        """One frame, after so many whose picture nobody will get."""
+        for left in range(unseen, -1, -1):
+            self._drawing = left < _DRAWN
+            self._call("run")
 
     def reset(self) -> None:
         self._call("reset")

@@ -135,10 +135,20 @@ function adapter.read(handle, offset, length)
   return tasks.unhooked(read_bulk, handle, offset, length)
 end
 
+---@param handle integer
+---@param offset integer
+---@param data string
+local function write_bulk(handle, offset, data)
+  local write32, unpack, words = emu.write32, string.unpack, #data & ~3
+  for at = 0, words - 1, 4 do write32(offset + at, (unpack("<I4", data, at + 1)), handle) end
+  for index = words + 1, #data do emu.write(offset + index - 1, data:byte(index), handle) end
+end
+
 function adapter.write(handle, offset, data)
   if handle == COLORS then return write_colors(offset, data) end
-  if handle == BUS | NO_SIDE_EFFECTS then handle = BUS end -- Or a write to a register is dropped.
-  for index = 1, #data do emu.write(offset + index - 1, data:byte(index), handle) end
+  if handle ~= BUS | NO_SIDE_EFFECTS then return tasks.unhooked(write_bulk, handle, offset, data) end
+  -- Without side effects, a write to a register is dropped.
+  for index = 1, #data do emu.write(offset + index - 1, data:byte(index), BUS) end
 end
 
 function adapter.locate(address)

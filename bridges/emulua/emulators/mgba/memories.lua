@@ -103,7 +103,11 @@ function adapter.write(handle, offset, data)
   if memories.is_gba and domain and at % 4 == 0 then
     local write32 = target.write32
     done = #data & ~3
-    for index = 0, done - 1, 4 do write32(target, at + index, (string.unpack("<I4", data, index + 1))) end
+    if emulua_write_words and domain ~= "cart0" then
+      emulua_write_words(target:base() + at, data)
+    else
+      for index = 0, done - 1, 4 do write32(target, at + index, (string.unpack("<I4", data, index + 1))) end
+    end
   end
   for index = done + 1, #data do
     local place, byte = at + index - 1, data:byte(index)
