@@ -113,19 +113,11 @@ def unpaced(rom: Path, folder: Path) -> None:
         ran = subprocess.run([embedded.host_program(), script, rom], env=os.environ | env, capture_output=True)
         return float(ran.stdout.split()[-1])
 
-    def waiting(frames: int) -> float:
-        with emulua.launch(rom, private=True) as game:
-            game.execute("mcp.wait(2000)", timeout_ms=600_000)
-            began = time.perf_counter()
-            game.execute(f"mcp.wait({frames})", timeout_ms=600_000)
-            return (time.perf_counter() - began) / frames
-
     frames = 20_000 if rom.suffix != ".gba" else 3000
     script.write_text(_UNPACED.replace("22000", str(2000 + frames)))
-    turns = [(seconds_a_frame(), seconds_a_frame(BRIDGE=str(BRIDGES / "mgba.lua")), waiting(frames)) for _ in range(5)]
-    alone, idle, in_snippet = map(min, zip(*turns, strict=True))
+    turns = [(seconds_a_frame(), seconds_a_frame(BRIDGE=str(BRIDGES / "mgba.lua"))) for _ in range(5)]
+    alone, idle = map(min, zip(*turns, strict=True))
     report(rom.name, "the emulator alone", f"{1 / alone:.0f} fps")
-    report(rom.name, "in a waiting snippet", f"{1 / in_snippet:.0f} fps, {alone / in_snippet:.0%}")
     report(rom.name, "an idle bridge adds", f"{(idle - alone) * 1e6:.1f} us a frame, {idle / alone - 1:.1%}")
 
 

@@ -1,12 +1,13 @@
 """Every `mcp` function and every command, on small and large inputs."""
 
 import json
-import os
 import random
 import statistics
 import subprocess
 import time
 from pathlib import Path
+
+import psutil
 
 import emulua
 from benchmarks.calls import process_ms
@@ -110,19 +111,20 @@ _ONCE_A_FRAME = """
 
 
 def watched(rom: Path) -> None:
-    """A watched wait against a plain one on the embedded mGBA, each at its best of five."""
+    """A watched wait against a drawn one on the embedded mGBA, each at its best of five."""
     with emulua.launch(rom, private=True) as game:
         place = game.execute(_ONCE_A_FRAME, timeout_ms=60_000).value
         if place is None:
             return report(rom.name, "no address is written once a frame", "-")
-        times: dict[str, list[float]] = {"mcp.wait(3000)": [], f"mcp.who_writes({place!r}, 3000)": []}
+        drawn = "mcp.wait_until(function() end, 3000)"
+        times: dict[str, list[float]] = {drawn: [], f"mcp.who_writes({place!r}, 3000)": []}
         for code in [*times] * 5:
             game.execute("mcp.load_state()")
             began = time.perf_counter()
             game.execute(code, timeout_ms=60_000)
             times[code].append(time.perf_counter() - began)
     plain, slower = map(min, times.values())
-    report(rom.name, "watched, of the plain speed", f"{plain / slower:.0%} ({3000 / slower:.0f} fps)")
+    report(rom.name, "watched, of the drawn speed", f"{plain / slower:.0%} ({3000 / slower:.0f} fps)")
 
 
 def search_growth(folder: Path) -> None:
@@ -142,6 +144,14 @@ def search_growth(folder: Path) -> None:
         report(
             "search", f"a step over {kib} KiB", f"{statistics.median(times) * 1000:.0f} ms, keeps {kept:.1f} times that"
         )
+
+
+def _time_and_memory(command: list[str]) -> str:
+    began, most, process = time.perf_counter(), 0, psutil.Popen(command, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        most = max(most, process.memory_info().rss)
+        time.sleep(0.005)
+    return f"{time.perf_counter() - began:.1f} s, {most >> 20} MiB"
 
 
 def commands(home: Home, folder: Path) -> None:
@@ -176,9 +186,7 @@ def commands(home: Home, folder: Path) -> None:
         file.write_text("\n".join(lines) + "\n")
         report("command line", f"log, of {count} calls", f"{process_ms([*EMULUA, 'log']):.0f} ms")
         for more in ([], ["--json"]):
-            command, began = [*EMULUA, "log", f"1-{count}", *more], time.perf_counter()
-            usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)[2]
-            took = time.perf_counter() - began
-            report("command line", " ".join(command[3:]), f"{took:.1f} s, {usage.ru_maxrss >> 10} MiB")
+            arguments = ["log", f"1-{count}", *more]
+            report("command line", " ".join(arguments), _time_and_memory([*EMULUA, *arguments]))
         report("command line", f"log 50, of {count} calls", f"{process_ms([*EMULUA, 'log', '50']):.0f} ms")
     report("command line", "prune, to half of those", f"{process_ms([*EMULUA, 'prune', '--keep', '50000'], 1):.0f} ms")

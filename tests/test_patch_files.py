@@ -165,6 +165,14 @@ def test_a_copiers_header_is_allowed_for(make, own, theirs):
     assert applied(patch, b"\1" * own + rom, "SNES", own, copier=True) == b"\1" * own + hack
 
 
+def test_an_ips_that_seems_to_be_for_the_other_header_is_refused():
+    rom = edited((GAMES / "quest.sfc").read_bytes(), [(0x9000, b"text")])
+    patch = their_ips(bytes(512) + rom, bytes(512) + edited(rom, [(0x9000, b"\xff\xff")]))
+    assert applied(patch, bytes(512) + rom, "SNES", 512, copier=True)[0x9200:0x9204] == b"\xff\xffxt"
+    with pytest.raises(ServiceError, match=r"as in \{header = 512\}"):
+        applied(patch[:-3] + b"\0\xa0\0\0\1\1EOF", rom, "SNES", copier=True)
+
+
 def test_an_ips_whose_checksum_does_not_fit_is_for_another_rom():
     rom = (GAMES / "quest.gb").read_bytes()
     other = repaired("GB", edited(rom, [(0x3000, b"version 2")]))

@@ -16,7 +16,7 @@ from emulua.link.cards import Cards
 from tests.hosts import wait_for
 from tests.hosts.pcsx2 import COUNTER, PINE_HOSTS, SLOT
 from tests.rigs import Rig, at_home, each
-from tests.session import Session, cli
+from tests.session import IMPORT, Session, cli
 
 HEALTH = 0x200010
 
@@ -172,3 +172,13 @@ def test_writes_freezes_and_loads_are_undone(rig):
     assert rig.run(f"mcp.undo() {look}", timeout_ms=60000).values == (2, 0)
     assert rig.run(f"mcp.undo() {look}").values == (1, 0)
     assert rig.run(f"mcp.redo() {look}").values == (2, 0)
+
+
+def test_old_bytes_keep_to_the_historys_memory(host):
+    with emulua.attach("pcsx2", SLOT, unsafe=True) as game:
+        limit = f"{IMPORT} import('base.limits').history_bytes ="
+        game.execute(f"{limit} 20000")
+        for value in range(40):
+            game.execute(f"mcp.write({HEALTH}, ('\\{value}'):rep(1000))")
+        assert "can be undone" in Rig(host.home, game).attempt("mcp.undo(30)").text
+        assert game.execute(f"mcp.undo(8) {limit} 64 << 20 return mcp.read({HEALTH})").value == 31

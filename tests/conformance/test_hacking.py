@@ -105,8 +105,7 @@ def test_a_patch_that_does_not_fit_changes_nothing(lua, host):
     assert lua.ok("#mcp.patches()") == "1"
     assert lua.ok("mcp.apply_patch('other.bps') return mcp.read('rom:0x710'), mcp.read('rom:0x720')") == "1\n1"
     lua.ok("mcp.unpatch('all') mcp.apply_patch('larger.ips', {to = 'larger.rom'})")
-    header = 16 * (host.rom.suffix == ".nes")
-    assert (work / "larger.rom").read_bytes() == repaired(SYSTEMS[host.rom.suffix], larger, header)
+    assert (work / "larger.rom").read_bytes() == larger
 
 
 @pytest.mark.systems("gb", "gba")

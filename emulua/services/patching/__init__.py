@@ -115,6 +115,12 @@ def _apply_ips(data: bytes, system: str, image: bytes, header: int, copier: bool
             "the checksum that the patch sets does not fit, so it is for another ROM, or goes with another patch; "
             f"{{header = {header}}} applies it anyway"
         )
+    other = _COPIER - header
+    if copier and results[0] != image and ips.wastes(data, image) and not ips.wastes(data, bytes(other) + rom):
+        raise ValueError(
+            f"the patch seems to be for a file with a header of {other} bytes, and this one's has {header}; say which, "
+            f"as in {{header = {other}}}"
+        )
     return results[0]
 
 

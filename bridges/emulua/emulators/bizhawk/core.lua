@@ -88,7 +88,7 @@ function adapter.game()
     bus.hides_patches, bus.io_writes = core.system == "GBA" or facts.core == "NES", WRITES_IO[facts.core]
     bus.partial = facts.core == "LibsnesCore"
   end
-  core.in_color = core.system == "GB" and memories.WRAM and memories.WRAM.size > 0x2000
+  core.in_color = core.system == "GB" and memories.ROM and memories.WRAM and memories.WRAM.size > 0x2000
     and memory.read_u8(GB_COLOR_FLAG, "ROM") >= 0x80
   memories.palette = core.in_color and bus and bus.io_writes and { handle = COLORS, size = 2 * HALF } or nil
   local scopes = {}

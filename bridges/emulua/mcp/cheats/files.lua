@@ -66,23 +66,15 @@ local function refuse_own_rom(name, content, header)
 end
 
 ---@param name string
----@param content string
----@param header integer
----@return {path: string, checksum_repaired: boolean}
-local function save_rom(name, content, header)
-  local repairs = services.ask("checksums", { system = host.game().system, image = msgpack.bytes(content),
-    header = header })
-  for _, run in ipairs(repairs) do content = content:sub(1, run[1]) .. run[2] .. content:sub(run[1] + #run[2] + 1) end
-  return { path = work.save(name, content), checksum_repaired = repairs[1] ~= nil }
-end
-
----@param name string
 ---@return {path: string, checksum_repaired: boolean}
 function rom_files.export_rom(name)
   if not host.game().regions.rom then capabilities.require("patches") end
   local content, header = image.whole()
   refuse_own_rom(name, content, header)
-  return save_rom(name, content, header)
+  local repairs = services.ask("checksums", { system = host.game().system, image = msgpack.bytes(content),
+    header = header })
+  for _, run in ipairs(repairs) do content = content:sub(1, run[1]) .. run[2] .. content:sub(run[1] + #run[2] + 1) end
+  return { path = work.save(name, content), checksum_repaired = repairs[1] ~= nil }
 end
 
 ---@param runs table[] each an offset in the file, and bytes
@@ -115,7 +107,7 @@ function rom_files.apply_patch(name, options)
     image = msgpack.bytes(content), header = header, changes = image.changes(header), whole = options.to ~= nil,
     copier = host.game().console.copier_header,
     made_for = options.header and check.integer(options.header, "the header's size", 0, 1024) })
-  if options.to then return save_rom(options.to, made.image, header) end
+  if options.to then return { path = work.save(options.to, made.image) } end
   local pieces = made.size == #content and pieces_of(made.runs, header)
   if not pieces then
     error(("the patch %s, which a running game cannot take, so nothing was changed; {to = name} writes the patched"
