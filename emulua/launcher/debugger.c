@@ -249,7 +249,9 @@ static void attach_debugger(struct mScriptEngineContext* lua) {
 		struct ARMMemory* memory = &gba->cpu->memory;
 		memory->store8 = store8, memory->store16 = store16, memory->store32 = store32, memory->storeMultiple = store_block;
 	}
+#ifdef MGBA_0_11
 	hook_loads(true);
+#endif
 	lua->setGlobal(lua, "emulua_watch", &watch_binding);
 	lua->setGlobal(lua, "emulua_gap", &gap_binding);
 	lua->setGlobal(lua, "emulua_mode", &mode_binding);

@@ -34,6 +34,9 @@ def test_example(lua, host, kind, blocks):
     if kind not in (None, host.kind):
         assert "attempt to" in lua.error(blocks[0]) or "Mesen does" in lua.error(blocks[0])
         return
+    if host.kind == "retroarch" and "what_draws" in blocks[0]:  # Its Gambatte shows no video registers.
+        assert "only mcp.tiles works" in lua.error(blocks[0])
+        return
     for block in blocks:
         shown = lua.ok(block, timeout_ms=60_000)
         if expected := "\n".join(re.findall(r"--> (.*)", block)):

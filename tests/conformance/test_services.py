@@ -67,7 +67,7 @@ def test_bytes_arrive_unchanged(game):
 
 def test_whatever_goes_wrong_is_a_lua_error_and_the_call_goes_on(game):
     expected = {
-        '"nothing", {}': "the client has no service 'nothing'; it has disassemble",
+        '"nothing", {}': "the client has no service 'nothing'; it has apply_patch",
         '"missing", {}': "the missing service failed: ModuleNotFoundError",
         '"echo", {}': "the echo service got a bad argument: data: Missing",
         '"echo", {data = 5}': "the echo service got a bad argument: data: Input should be a valid bytes",

@@ -22,7 +22,7 @@ local FUNCTIONS = {
   graphics = "sprites() what_draws(x, y) tiles(place, count, options) tilemap(layer) palette()",
   text = [[find(pattern, region) find_text(word, region) decode(place, table, length, region) encode(text, table)
     free_space(length, place)]],
-  cheats = [[freeze(place, value, type, label) cheat(code, label) cheat_code(place, value, type)
+  cheats = [[freeze(place, value, type, label) cheat_code(place, value, type) cheat(code, label)
     patch(place, bytes, region) patches() unpatch(which) apply_patch(file, options) export_patch(name, header)
     export_rom(name)]],
   symbols = "symbols(file)",
