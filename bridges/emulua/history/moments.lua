@@ -64,6 +64,7 @@ end
 function moments.seal()
   local here, adapter = tape.here(), host.adapter
   if not here or here.frame < here.segment.frame + 2 or tape.now.callback then return end
+  if here.segment.sealed and here.segment.sealed.at.frame == here.frame then return end -- Each step may try a save.
   if adapter.windowless and not (adapter.wall_clock and tasks.on_host(adapter.wall_clock)) then return end
   local ok, proof = pcall(moments.proof)
   here.segment.sealed = ok and { at = here, proof = proof } or nil
