@@ -1,6 +1,7 @@
 """What `sprites`, `tilemap`, `palette` and `what_draws` tell is what each emulator draws."""
 
 import random
+import re
 from contextlib import contextmanager
 from io import BytesIO
 
@@ -174,3 +175,16 @@ def test_a_computed_tile_is_traced_to_its_routine(name, system, tmp_path):
         assert "rom_offset" not in hit
         assert (hit["written_by"]["code"], "written_by" in note) == ("ld [de], a", True)
         assert 'mcp.who_writes("vram:0x0"' in rig.run("mcp.release() return mcp.what_draws(1, 1)").values[1]
+
+
+@pytest.mark.parametrize(("name", "system"), on(["mesen-core", "bizhawk-real"], ["nes"]))
+def test_behind_a_register_the_note_has_the_calls_that_show_the_routine(name, system, tmp_path):
+    # Once $10 is set, it counts from 1 to 16 into tile 0, between two frames, and shows that.
+    program = "78 A900 8510 A964 85A2 A510 F0FC 2C0220 2C0220 10FB A200 8E0620 8E0620 E8 8E0720 E010 D0F8"
+    program += " A900 8D0520 8D0520 8D0020 A90A 8D0120 D0FE"
+    with showing(name, tmp_path, system, scenes.Scene(roms.nes(program), range(0))) as rig:
+        blank = "mcp.write(0, ('\\0'):rep(2048), nil, 'vram')"
+        hit, note = rig.run(f"{blank} mcp.write(0x10, 1) mcp.wait(6) return mcp.what_draws(20, 20)").values
+        assert ("rom_offset" in hit, hit["place"]) == (False, "chr:0x0")
+        rewind, watch = re.findall(r"mcp\.\w+\(.*?\)", note)[-2:]
+        assert rig.run(f"{rewind} return {watch}[1].code").value == "stx PPUDATA"
