@@ -49,12 +49,13 @@ local function read_file(length)
 end
 
 ---What comes before the ROM in its file.
+---@param read? fun(length: integer): string?, integer for a caller that has the file already
 ---@return integer size
 ---@return string? header nil if the file cannot be read; the size is then the usual one
-function image.header()
+function image.header(read)
   local console = host.game().console
   if not (console.header or console.copier_header) then return 0, "" end
-  local start, total = read_file(FILE_START)
+  local start, total = (read or read_file)(FILE_START)
   local size = console.header and console.header(start) or total % 1024 == COPIER_HEADER and COPIER_HEADER or 0
   return size, start and start:sub(1, size)
 end
@@ -62,11 +63,12 @@ end
 ---@return string content
 ---@return integer header its size
 function image.whole()
-  local size, header = image.header()
+  local file, total = read_file()
+  local size, header = image.header(function() return file, total end)
   if size > 0 and not header then error("the ROM's file cannot be read, and only that has its header", 0) end
   local parts = { header or "" }
   for _, part in ipairs(image.parts()) do parts[#parts + 1] = raw.read(part.region, 0, part.region.size) end
-  local content, file = table.concat(parts), read_file()
+  local content = table.concat(parts)
   -- Emulators pad a ROM of an odd size, and leave out what follows an NES's.
   local padding = file and content:sub(#file + 1) or ""
   if file and padding == padding:sub(1, 1):rep(#padding) then
@@ -82,7 +84,7 @@ end
 ---@field new string
 
 ---@return PageChange[] each page that patches have changed
-function image.changed_pages()
+local function changed_pages()
   local pages, list, changed = {}, patches.list(), {}
   for index = #list, 1, -1 do
     local patch = list[index]
@@ -106,7 +108,7 @@ end
 ---@return table[] as emulua/services/patching takes them
 function image.changes(header)
   local changes = {}
-  for index, page in ipairs(image.changed_pages()) do
+  for index, page in ipairs(changed_pages()) do
     local start = image.start_of(page.region.name) or error(("%s has been changed, and is no part of the ROM file;"
       .. " mcp.unpatch undoes that"):format(page.region.name), 0)
     changes[index] = { header + start + page.offset, msgpack.bytes(page.old), msgpack.bytes(page.new) }

@@ -57,3 +57,14 @@ def spread(cells: Array) -> Array:
 
 def as_array(data: bytes, kind: str = "u1") -> Array:
     return np.frombuffer(data, kind).astype(np.uint8 if kind == "u1" else np.int32)
+
+
+def signed(value: int, bits: int) -> int:
+    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def entry_offsets(rows: Array, columns: Array, size: int) -> Array:
+    """In a map made of screens of 32x32 words. Bit 0 of `size` puts two side by side."""
+    screens = columns // 32 + rows // 32 * (1 + size % 2)
+    offsets: Array = screens * 0x800 + (rows % 32 * 32 + columns % 32) * 2
+    return offsets

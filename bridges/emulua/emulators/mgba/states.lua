@@ -30,13 +30,21 @@ local function split(state)
   return state:sub(1, machine_sizes[platform]), records
 end
 
+---@param bytes string
+---@param at integer from 0
+---@param data string
+---@return string
+local function overwritten(bytes, at, data)
+  return bytes:sub(1, at) .. data .. bytes:sub(at + #data + 1)
+end
+
 ---@param machine string
 ---@param at integer
 ---@param layout string
 ---@param value integer
 ---@return string
 local function with(machine, at, layout, value)
-  return machine:sub(1, at) .. layout:pack(value) .. machine:sub(at + layout:packsize() + 1)
+  return overwritten(machine, at, layout:pack(value))
 end
 
 ---Lua runs inside mGBA's event loop, which tells the CPU when its next event is due only after Lua has returned.
@@ -65,8 +73,7 @@ end
 ---@param at integer in a state
 ---@param data string
 function states.write_into(at, data)
-  local machine = emu:saveStateBuffer(0)
-  load(machine:sub(1, at) .. data .. machine:sub(at + #data + 1))
+  load(overwritten(emu:saveStateBuffer(0), at, data))
 end
 
 ---The game may have save memory switched off, and on the GBA a read from the bus would make mGBA guess its type.
@@ -86,7 +93,7 @@ function states.write_save_memory(offset, data, may_grow)
   local save = records[SAVE_RECORD] or ""
   if offset + #data > #save and not may_grow then error("the game has not used its save memory yet", 0) end
   if #save > 0 then data = data:sub(1, #save - offset) end
-  load(machine, save:sub(1, offset) .. data .. save:sub(offset + #data + 1))
+  load(machine, overwritten(save, offset, data))
 end
 
 ---The person's setting for the cartridge's clock, while a hold has it count frames instead.

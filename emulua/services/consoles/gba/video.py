@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from emulua.services.graphics.scene import Bitmap, Cells, Layer, Pixels, Projection, Scene, Sprite, Video, palettes
-from emulua.services.graphics.tiles import MONOCHROME, Array, Format, as_array
+from emulua.services.graphics.tiles import MONOCHROME, Array, Format, as_array, entry_offsets, signed
 
 FORMATS = {1: MONOCHROME, 4: Format(4), 8: Format(8)}
 
@@ -25,7 +25,7 @@ def _rank(priority: int, order: int) -> int:
 
 def _affine(registers: bytes, index: int, width: int, height: int, wraps: bool) -> tuple[Projection, str | None]:
     a, b, c, d, *origin = struct.unpack_from("<4h2i", registers, index * 16)
-    x, y = ((value + (1 << 27)) % (1 << 28) - (1 << 27) for value in origin)
+    x, y = (signed(value, 28) for value in origin)
 
     def project(xs: Array, ys: Array) -> tuple[Array, Array, Array]:
         us, vs = x + a * xs + b * ys >> 8, y + c * xs + d * ys >> 8
@@ -48,8 +48,7 @@ def _layer(registers: bytes, vram: Array, index: int, kind: str) -> Layer:
     first_tile, first_entry = (own >> 2 & 3) * 0x4000, (own >> 8 & 31) * 0x800
     if kind == "t":
         rows, columns = np.indices((32 << (size >> 1), 32 << (size & 1)))
-        screens = columns // 32 + rows // 32 * (1 + size % 2)
-        entries = first_entry + screens * 0x800 + (rows % 32 * 32 + columns % 32) * 2
+        entries = first_entry + entry_offsets(rows, columns, size)
         words, form = vram.view("<u2")[entries // 2].astype(int), FORMATS[8 if own & 0x80 else 4]
         tiles, numbers = words & 0x3FF, words >> 12 if form.depth == 4 else 0
         offsets = first_tile + tiles * form.size
@@ -84,7 +83,7 @@ def _sprite(control: int, vram: Array, oam: bytes, number: int) -> Sprite | None
     )
     tiles, palette, rank = tiles & 0x3FF, third >> 12 if step == 1 else 0, _rank(third >> 10 & 3, 4)
     cells = Cells(form, vram, tiles, _SPRITE_TILES + tiles * 32, palette, 256 + palette * 16, rank, entries=number * 8)
-    sprite = Sprite(number=number, content=cells, x=(second + 256 & 0x1FF) - 256, y=first & 0xFF, box=1 + doubled)
+    sprite = Sprite(number=number, content=cells, x=signed(second, 9), y=first & 0xFF, box=1 + doubled)
     if sprite.y + sprite.height > 256:
         sprite.y -= 256
     if not affine:

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from emulua.services.graphics.scene import FLIP_X, FLIP_Y, Cells, Layer, Scene, Sprite, Video, palettes
-from emulua.services.graphics.tiles import MONOCHROME, Array, Format, as_array, interleaved
+from emulua.services.graphics.tiles import MONOCHROME, Array, Format, as_array, entry_offsets, interleaved, signed
 
 FORMATS = {1: MONOCHROME} | {depth: interleaved(depth) for depth in (2, 3, 4, 8)}
 
@@ -50,15 +50,11 @@ class Registers(BaseModel):
         return bool((self.main | self.sub * self.adds_sub) >> bit & 1)
 
 
-def _signed(value: int, bits: int) -> int:
-    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-
-
 def _mode_7(registers: Registers, vram: Array) -> Layer:
     entries = np.arange(128 * 128).reshape(128, 128) * 2
     tiles = vram[entries].astype(int)
-    a, b, c, d = (_signed(value, 16) for value in registers.matrix[:4])
-    middle_x, middle_y, x, y = (_signed(value, 13) for value in registers.matrix[4:])
+    a, b, c, d = (signed(value, 16) for value in registers.matrix[:4])
+    middle_x, middle_y, x, y = (signed(value, 13) for value in registers.matrix[4:])
 
     def project(xs: Array, ys: Array) -> tuple[Array, Array, Array]:
         across, down = xs + x - middle_x, ys + 1 + y - middle_y
@@ -73,9 +69,7 @@ def _layer(registers: Registers, vram: Array, index: int, depth: int) -> Layer:
     own, hires = registers.backgrounds[index], registers.mode in (5, 6)
     wide, tall = 1 + (own.large or hires), 1 + own.large
     rows, columns = np.indices(((32 << (own.size >> 1)) * tall, (32 << (own.size & 1)) * wide))
-    row, column = rows // tall, columns // wide
-    screens = column // 32 + row // 32 * (1 + own.size % 2)
-    entries = own.map + screens * 0x800 + (row % 32 * 32 + column % 32) * 2 & 0xFFFF
+    entries = own.map + entry_offsets(rows // tall, columns // wide, own.size) & 0xFFFF
     words = vram.view("<u2")[entries // 2].astype(int)
     flips, numbers = words >> 14, words >> 10 & 7 * (depth < 8)
     across, down = (columns ^ (flips & FLIP_X > 0)) % wide, (rows ^ (flips & FLIP_Y > 0)) % tall
